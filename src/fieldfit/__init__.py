@@ -1,0 +1,1 @@
+"""Bayesian regression for field data."""
