@@ -1,0 +1,11 @@
+"""Sparse Cholesky factorisation, P A P' = L L', for matrices that keep one pattern.
+
+`analyse` the pattern once, make a `new_factor` for each thread, and `factorise` it as often as
+the values change. `factorise`, `forward` and `backward` may be called from compiled code.
+"""
+
+from fieldfit.linalg.analysis import Analysis, analyse
+from fieldfit.linalg.factor import Factor, factorise, new_factor
+from fieldfit.linalg.substitution import backward, forward
+
+__all__ = ["Analysis", "Factor", "analyse", "backward", "factorise", "forward", "new_factor"]

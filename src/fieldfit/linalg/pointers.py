@@ -1,0 +1,95 @@
+"""Pointers into arrays, and short vectors of floats, for compiled code.
+
+The blocks of a sparse factor are so small that slicing an array, or setting up a loop that the
+compiler has vectorised, costs more than the arithmetic. A pointer is indexed like an array,
+without the test for negative indices. `Lanes` are LLVM's portable vectors.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+
+Pointer = Any
+LANES = 8
+
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_LANE_INDEX = ir.IntType(32)
+_intrinsic: Any = extending.intrinsic
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    """`LANES` consecutive floats. They support `lanes - lanes` and `lanes * float`."""
+
+
+_lanes = _LanesType("Lanes")
+
+
+@extending.register_model(_LanesType)
+class _LanesModel(extending.models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _pointer_at(_: Any, source: Any, offset: Any) -> Any:
+    """The address of `source[offset]`, where `source` is a pointer or a contiguous array."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        start = arguments[0]
+        if isinstance(source, types.Array):
+            start = context.make_array(source)(context, builder, start).data
+        return builder.gep(start, [arguments[1]], inbounds=True)
+
+    return types.CPointer(source.dtype)(source, types.intp), generate
+
+
+def _lanes_at(builder: Any, pointer: Any, offset: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [offset], inbounds=True), _VECTOR.as_pointer())
+
+
+def _load(_: Any, pointer: Any, offset: Any) -> Any:
+    """The lanes that start at `pointer[offset]`."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_lanes_at(builder, *arguments), align=8)
+
+    return _lanes(pointer, types.intp), generate
+
+
+def _store(_: Any, pointer: Any, offset: Any, lanes: Any) -> Any:
+    """Overwrite the lanes that start at `pointer[offset]`."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _lanes_at(builder, *arguments[:2]), align=8)
+
+    return types.none(pointer, types.intp, lanes), generate
+
+
+at = _intrinsic(_pointer_at)
+load = _intrinsic(_load)
+store = _intrinsic(_store)
+
+
+def _type_subtraction(_: Any) -> Any:
+    return lambda left, right: _lanes if left == right == _lanes else None
+
+
+def _subtract(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+    return builder.fsub(*arguments)
+
+
+def _type_scaling(_: Any) -> Any:
+    return lambda left, right: _lanes if (left, right) == (_lanes, types.float64) else None
+
+
+def _scale(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+    single = builder.insert_element(_VECTOR(ir.Undefined), arguments[1], _LANE_INDEX(0))
+    repeated = builder.shuffle_vector(single, single, ir.VectorType(_LANE_INDEX, LANES)(None))
+    return builder.fmul(arguments[0], repeated)
+
+
+extending.type_callable(operator.sub)(_type_subtraction)
+extending.lower_builtin(operator.sub, _lanes, _lanes)(_subtract)
+extending.type_callable(operator.mul)(_type_scaling)
+extending.lower_builtin(operator.mul, _lanes, types.float64)(_scale)
