@@ -6,6 +6,19 @@ the values change. `factorise`, `forward` and `backward` may be called from comp
 
 from fieldfit.linalg.analysis import Analysis, analyse
 from fieldfit.linalg.factor import Factor, factorise, new_factor
+from fieldfit.linalg.inverse import selected_inverse
+from fieldfit.linalg.solving import sample, solve
 from fieldfit.linalg.substitution import backward, forward
 
-__all__ = ["Analysis", "Factor", "analyse", "backward", "factorise", "forward", "new_factor"]
+__all__ = [
+    "Analysis",
+    "Factor",
+    "analyse",
+    "backward",
+    "factorise",
+    "forward",
+    "new_factor",
+    "sample",
+    "selected_inverse",
+    "solve",
+]

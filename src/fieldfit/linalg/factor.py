@@ -39,6 +39,11 @@ def new_factor(analysis: Analysis) -> Factor:
     )
 
 
+def require_factorised(factor: Factor) -> None:
+    if math.isnan(factor.log_determinant):
+        raise ValueError("The factor holds no matrix. Call factorise, and check its result.")
+
+
 def _aligned_zeros(length: int) -> Vector:
     """Zeros that start on a cache line, with spare lanes for a tile that reads past the end."""
     space = np.zeros(length + 2 * LANES)
@@ -65,7 +70,8 @@ def factorise(factor: Factor, values: Vector) -> bool:
     for node in range(len(supernodes.first)):
         _eliminate(factor, node)
     log_determinant = -2 * _log_product(factor.scales)
-    if not math.isfinite(log_determinant):
+    # Not math.isfinite: it tests x − x, which reordered arithmetic turns into zero.
+    if not abs(log_determinant) < math.inf:
         return False
     factor.log_determinant = log_determinant
     return True

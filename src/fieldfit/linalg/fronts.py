@@ -9,8 +9,8 @@ from fieldfit.linalg.pointers import LANES, Pointer, at, load, store
 # A tile is LANES rows by this many columns, and stays in registers.
 _TILE = 4
 # Up to these sizes, tiles were measured to beat BLAS.
-_TILED_PANEL = 200 * 200
-_TILED_UPDATE = 200 * 200 * 32
+_TILED_PANEL = 40_000
+_TILED_UPDATE = 1_000_000
 
 
 @inlined

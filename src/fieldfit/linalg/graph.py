@@ -27,15 +27,11 @@ def subgraph(graph: Graph, nodes: Array) -> Graph:
     """The links among some nodes, given in rising order, which are numbered afresh."""
     if len(nodes) == len(graph.starts) - 1:
         return graph
-    return _from_matrix(adjacency(graph)[nodes][:, nodes])
-
-
-def adjacency(graph: Graph) -> Any:
-    """The pattern as a SciPy matrix of booleans."""
     from scipy import sparse
 
-    size, links = len(graph.starts) - 1, np.ones(len(graph.neighbours), bool)
-    return sparse.csr_array((links, graph.neighbours, graph.starts), (size, size))
+    links = np.ones(len(graph.neighbours), bool)
+    matrix = sparse.csr_array((links, graph.neighbours, graph.starts))
+    return _from_matrix(matrix[nodes][:, nodes])
 
 
 def _from_matrix(matrix: Any) -> Graph:

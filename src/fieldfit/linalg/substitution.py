@@ -1,9 +1,9 @@
 """Triangular solves for one right-hand side."""
 
 from fieldfit.arrays import Vector
-from fieldfit.compiled import kernel
+from fieldfit.compiled import inlined, kernel
 from fieldfit.linalg.factor import Factor
-from fieldfit.linalg.pointers import at
+from fieldfit.linalg.pointers import Pointer, at
 
 
 @kernel
@@ -45,12 +45,28 @@ def backward(factor: Factor, z: Vector, out: Vector) -> None:
         own, scales = at(x, supernodes.first[node]), at(factor.scales, supernodes.first[node])
         rows = at(supernodes.rows, supernodes.row_starts[node])
         panel = at(factor.panels, supernodes.panel_starts[node])
-        for j in range(width - 1, -1, -1):
-            column, rest = at(panel, j * supernodes.panel_strides[node]), own[j]
+        stride = supernodes.panel_strides[node]
+        for j in range(width):
+            below, rest = at(panel, j * stride + width), own[j]
             for i in range(depth):
-                rest -= column[width + i] * x[rows[i]]
-            for i in range(j + 1, width):
-                rest -= column[i] * own[i]
-            own[j] = rest * scales[j]
+                rest -= below[i] * x[rows[i]]
+            own[j] = rest
+        _solve_transposed(panel, stride, width, scales, own)
     for i in range(size):
         out[supernodes.order[i]] = x[i]
+
+
+@inlined
+def _solve_transposed(panel: Pointer, stride: int, width: int, scales: Pointer, x: Pointer) -> None:
+    """x = D⁻ᵀ x, for a panel's diagonal block D.
+
+    Each value waits for the one just before it, so that one is kept out of the long sum.
+    """
+    solved = 0.0
+    for j in range(width - 1, -1, -1):
+        column, rest = at(panel, j * stride), x[j]
+        for i in range(width - 1, j + 1, -1):
+            rest -= column[i] * x[i]
+        if j + 1 < width:
+            rest -= column[j + 1] * solved
+        solved = x[j] = rest * scales[j]

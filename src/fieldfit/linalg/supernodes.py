@@ -37,7 +37,7 @@ class Supernodes(Record):
 
 
 def padded(length: Array) -> Array:
-    return -(-length // LANES) * LANES
+    return np.asarray(length + -length % LANES)
 
 
 def one_supernode(rows: Array, columns: Array, size: int) -> Supernodes:
@@ -125,7 +125,7 @@ class _Tree:
 
     def key(self, supernodes: Array, rows: Array) -> Array:
         """A number that sorts by supernode, then by row."""
-        return supernodes * len(self.order) + rows
+        return np.asarray(supernodes * len(self.order) + rows)
 
     def place_in_front(self, supernodes: Array, rows: Array, keys: Array) -> Array:
         """Where each row lies in its supernode's front, given the keys of `rows_below`."""
