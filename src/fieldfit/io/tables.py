@@ -6,21 +6,44 @@ from pathlib import Path
 import pandas as pd
 
 from fieldfit.errors import InputError
+from fieldfit.io import delimited
 from fieldfit.io.atomic import replacing
+from fieldfit.io.frames import from_memory
+from fieldfit.io.text import read_text
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
 def read(path: str | os.PathLike[str]) -> pd.DataFrame:
-    if not Path(path).is_file():
-        raise InputError(f"There is no file '{path}'.")
-    return pd.read_csv(Path(path), float_precision="round_trip")
+    """Read a local .csv, .tsv or .txt file, gzipped or not, as people and spreadsheets save it.
+
+    The encoding, separator, header line, decimal mark and column types come from the content.
+    What could be read in two ways stays text or raises `InputError`.
+    """
+    try:
+        is_txt = os.fspath(path).lower().endswith((".txt", ".txt.gz"))
+        return delimited.parse(read_text(path), spaces_separate=is_txt)
+    except InputError as error:
+        raise InputError(f"Cannot read '{path}'. {error}") from error.__cause__
 
 
 def as_frame(data: object) -> pd.DataFrame:
-    if isinstance(data, str | os.PathLike):
-        return read(data)
-    return pd.DataFrame(data).rename(columns=str)
+    """A pandas frame from a pandas or polars frame, a dict of columns, or a file's path."""
+    return read(data) if isinstance(data, str | os.PathLike) else from_memory(data)
 
 
 def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a .csv or .tsv file in UTF-8, without the index, completely or not at all.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe, which `read` removes.
+    """
+    separator = _separator(path)
     with replacing(path) as temporary:
-        frame.to_csv(temporary, index=False)
+        delimited.dump(from_memory(frame), temporary, separator)
+
+
+def _separator(path: str | os.PathLike[str]) -> str:
+    extension = Path(path).suffix.lower()
+    if extension not in _SEPARATORS:
+        raise InputError(f"Cannot write a table to '{path}'. End the name in .csv or .tsv.")
+    return _SEPARATORS[extension]
