@@ -29,7 +29,7 @@ def grid_entries(side):
 @pytest.mark.parametrize(
     "name", ["dense 23", "diagonal", "arrow", "crossed", "forest", "random", "placed islands"]
 )
-def test_the_costs_match_elimination_by_hand(name):
+def test_the_costs_match_elimination_step_by_step(name):
     analysis = problem(name).analysis()
     counts = counts_by_elimination(problem(name).matrix, analysis.elimination.order)
     assert_array_equal(analysis.elimination.counts, counts)
@@ -59,10 +59,13 @@ def test_many_nodes_without_a_position_do_not_make_a_dense_block():
 
 
 def test_a_factor_too_large_to_store_can_still_be_measured():
-    size = 200_000
-    nodes = np.arange(size)
-    star = graph_of(np.r_[nodes, nodes[1:]], np.r_[nodes, 0 * nodes[1:]], size)
-    assert eliminate(star, nodes).counts.sum() == size * (size + 1) // 2
+    levels = 30_000
+    pairs = np.unique(np.random.default_rng(1).integers(levels**2, size=200_000))
+    first, second = divmod(pairs, levels)
+    nodes = np.arange(2 * levels)
+    analysis = analyse(np.r_[nodes, first], np.r_[nodes, levels + second], 2 * levels)
+    assert analysis.nonzeros > 1e8
+    assert "supernodes" not in vars(analysis)
 
 
 @pytest.mark.parametrize(

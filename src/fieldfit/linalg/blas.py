@@ -49,5 +49,8 @@ def _routine(library: str, name: str) -> Any:
 gemm = _routine("blas", "dgemm")
 symm = _routine("blas", "dsymm")
 syrk = _routine("blas", "dsyrk")
+trmm = _routine("blas", "dtrmm")
 trsm = _routine("blas", "dtrsm")
+lauum = _routine("lapack", "dlauum")
 potrf = _routine("lapack", "dpotrf")
+trtri = _routine("lapack", "dtrtri")

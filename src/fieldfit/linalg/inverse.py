@@ -1,16 +1,28 @@
 """The entries of A⁻¹ on the pattern of A, by Takahashi's recursion over supernodes.
 
 Fronts are visited from the roots down. Each takes its part of Z = A⁻¹ from its parent's front
-into the place of its update. Then, with D and B the two blocks of its panel,
+into the place of its update. Then, with D and B the two blocks of its panel and Y = B D⁻¹,
 
-    Z₂₁ = −Z₂₂ B D⁻¹,    Z₁₁ = D⁻ᵀ (I + B′ Z₂₂ B) D⁻¹.
+    Z₂₁ = −Z₂₂ Y,    Z₁₁ = D⁻ᵀ D⁻¹ − Y′ Z₂₁.
 """
 
 import numpy as np
 
 from fieldfit.arrays import Vector
 from fieldfit.compiled import helper, inlined, kernel
-from fieldfit.linalg.blas import LEFT, LOWER, NON_UNIT, PLAIN, RIGHT, TRANSPOSED, gemm, symm, trsm
+from fieldfit.linalg.blas import (
+    LEFT,
+    LOWER,
+    NON_UNIT,
+    PLAIN,
+    RIGHT,
+    TRANSPOSED,
+    gemm,
+    lauum,
+    symm,
+    trmm,
+    trtri,
+)
 from fieldfit.linalg.factor import Factor, front_column, require_factorised
 from fieldfit.linalg.pointers import Pointer, at
 
@@ -20,12 +32,13 @@ def selected_inverse(factor: Factor) -> Vector:
     require_factorised(factor)
     supernodes = factor.supernodes
     inverse = np.empty(supernodes.panel_space)
-    _invert(factor, inverse)
+    largest = (supernodes.widths * supernodes.depths).max(initial=0)
+    _invert(factor, inverse, np.empty(largest))
     return np.asarray(inverse[supernodes.slots])
 
 
 @kernel
-def _invert(factor: Factor, inverse: Vector) -> None:
+def _invert(factor: Factor, inverse: Vector, work: Vector) -> None:
     supernodes = factor.supernodes
     for node in range(len(supernodes.first) - 1, -1, -1):
         _take_from_parent(factor, inverse, node)
@@ -37,7 +50,7 @@ def _invert(factor: Factor, inverse: Vector) -> None:
         if width == 1:
             _invert_column(panel, result, known, known_stride, depth)
         else:
-            _invert_panel(panel, result, stride, known, known_stride, width, depth)
+            _invert_panel(panel, result, stride, known, known_stride, width, depth, at(work, 0))
 
 
 @inlined
@@ -82,26 +95,20 @@ def _invert_panel(
     known_stride: int,
     width: int,
     depth: int,
+    y: Pointer,
 ) -> None:
-    below, product = at(panel, width), at(result, width)
     for j in range(width):
         for i in range(width):
-            result[j * stride + i] = 1.0 if i == j else 0.0
+            result[j * stride + i] = panel[j * stride + i] if i >= j else 0.0
+        for i in range(depth):
+            y[j * depth + i] = panel[j * stride + width + i]
+    trtri(LOWER, NON_UNIT, width, result, stride)
     if depth > 0:
-        symm(
-            LEFT,
-            LOWER,
-            depth,
-            width,
-            -1.0,
-            known,
-            known_stride,
-            below,
-            stride,
-            0.0,
-            product,
-            stride,
-        )
+        trmm(RIGHT, LOWER, PLAIN, NON_UNIT, depth, width, 1.0, result, stride, y, depth)
+    lauum(LOWER, width, result, stride)
+    if depth > 0:
+        below = at(result, width)
+        symm(LEFT, LOWER, depth, width, -1.0, known, known_stride, y, depth, 0.0, below, stride)
         gemm(
             TRANSPOSED,
             PLAIN,
@@ -109,13 +116,11 @@ def _invert_panel(
             width,
             depth,
             -1.0,
+            y,
+            depth,
             below,
-            stride,
-            product,
             stride,
             1.0,
             result,
             stride,
         )
-    trsm(RIGHT, LOWER, PLAIN, NON_UNIT, width + depth, width, 1.0, panel, stride, result, stride)
-    trsm(LEFT, LOWER, TRANSPOSED, NON_UNIT, width, width, 1.0, panel, stride, result, stride)

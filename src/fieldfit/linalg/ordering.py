@@ -4,8 +4,9 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.linalg.dissection import nested_dissection
-from fieldfit.linalg.elimination import Elimination, eliminate, inverse_of
+from fieldfit.linalg.elimination import Elimination, eliminate
 from fieldfit.linalg.graph import Graph, subgraph
+from fieldfit.linalg.minimum_degree import minimum_degree
 
 
 def best_elimination(graph: Graph, coordinates: Array | None) -> Elimination:
@@ -35,28 +36,3 @@ def best_elimination(graph: Graph, coordinates: Array | None) -> Elimination:
 
 def _by_degree(degrees: Array, chosen: Array) -> Array:
     return np.flatnonzero(chosen)[np.argsort(degrees[chosen], kind="stable")]
-
-
-def minimum_degree(graph: Graph) -> Array:
-    """The nodes in SuperLU's multiple minimum degree order.
-
-    SciPy offers it only as part of a factorisation. An incomplete one that drops every entry
-    off the diagonal costs next to nothing.
-    """
-    nodes = np.arange(len(graph.starts) - 1)
-    if len(graph.neighbours) == len(nodes):
-        return nodes
-    from scipy.sparse import csc_array, linalg
-
-    values = np.where(graph.neighbours == np.repeat(nodes, np.diff(graph.starts)), 1, 1e-12)
-    incomplete = linalg.spilu(
-        csc_array((values, graph.neighbours.astype(np.intc), graph.starts.astype(np.intc))),
-        drop_tol=0.5,
-        fill_factor=1,
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=0,
-        relax=1,
-        panel_size=1,
-        options={"SymmetricMode": True, "Equil": False},
-    )
-    return inverse_of(incomplete.perm_c)
