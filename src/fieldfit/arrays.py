@@ -1,8 +1,9 @@
-"""Array types. In compiled code they also fix the dtype and the number of dimensions."""
+"""Array types, which in compiled code fix dtype and dimensions, and small array tools."""
 
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -22,3 +23,28 @@ def indices(values: Any) -> Array:
 def floats(values: Any) -> Array:
     """A contiguous, writeable float array, copied only if it is not one already."""
     return np.require(values, np.float64, ["C", "W"])
+
+
+def shared(array: Array) -> Array:
+    """Mark an array read-only, so that the clones of a record share it."""
+    array.flags.writeable = False
+    return array
+
+
+def row_keys(*columns: Array) -> Array:
+    """A 64-bit hash of each row of some numeric columns. Equal rows get equal keys."""
+    keys = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        keys ^= (column + 0.0).view(np.uint64) if column.dtype.kind == "f" else column.astype("u8")
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's finaliser
+            keys ^= keys >> np.uint64(31)
+            keys *= np.uint64(multiplier)
+    return keys
+
+
+def distinct(keys: Array) -> tuple[Array, Array]:
+    """Number the keys in order of first appearance. Returns (numbers, first positions)."""
+    numbers, values = pd.factorize(keys)
+    first = np.empty(len(values), np.intp)
+    first[numbers[::-1]] = np.arange(len(keys))[::-1]
+    return numbers, first

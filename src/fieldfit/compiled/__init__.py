@@ -1,6 +1,6 @@
 """What compiled code is built from: cached kernels and the records that they read."""
 
-from fieldfit.compiled.kernels import compile_listener, helper, inlined, kernel
+from fieldfit.compiled.kernels import compile_listener, helper, inlined, kernel, view
 from fieldfit.compiled.records import Record
 
-__all__ = ["Record", "compile_listener", "helper", "inlined", "kernel"]
+__all__ = ["Record", "compile_listener", "helper", "inlined", "kernel", "view"]

@@ -1,4 +1,4 @@
-"""The three ways to compile a function, and a disk cache that notices edited callees.
+"""The ways to compile a function, and a disk cache that notices edited callees.
 
 Compiled code never allocates: callers own every array. So there is no reference counting in
 the loops, and compilation is several times quicker.
@@ -38,6 +38,11 @@ def helper(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a helper into each caller, so that its loop vectorises or unrolls there."""
     return cast(Function, numba.njit(forceinline=True, **_INTERNAL)(function))
+
+
+def view(function: Function) -> Function:
+    """Compile a helper that returns part of an array, which Numba allows only if it is pasted in."""
+    return cast(Function, numba.njit(inline="always", **_INTERNAL)(function))
 
 
 class _ImportAwareCache(caching.FunctionCache):  # type: ignore[misc]

@@ -11,6 +11,7 @@ numbers, and may swap the records held by two fields of one record.
 """
 
 import functools
+import pkgutil
 import typing
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Self, dataclass_transform
@@ -28,7 +29,7 @@ _WORD = ir.IntType(64)
 _NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
-@dataclass_transform(kw_only_default=True)
+@dataclass_transform(kw_only_default=True, eq_default=False)
 class Record:
     """Base class. Declare fields as in a dataclass, and pass them by keyword."""
 
@@ -87,9 +88,24 @@ class Record:
         named = {n: _KernelName(v) for n, v in values.items() if extending.is_jitted(v)}
         return type(self)._restore, ({**values, **named},)
 
+    def clone(self) -> Self:
+        """A copy that shares only read-only arrays. What is shared inside it stays shared."""
+        return typing.cast(Self, _cloned(self, {}))
+
     @classmethod
     def _restore(cls, values: dict[str, Any]) -> Self:
         return cls(**values)
+
+
+def _cloned(value: Any, done: dict[int, Any]) -> Any:
+    if id(value) in done:
+        return done[id(value)]
+    if isinstance(value, Record):
+        fields = {name: _cloned(getattr(value, name), done) for name in _layout(type(value))[0]}
+        return done.setdefault(id(value), type(value)(**fields))
+    if isinstance(value, np.ndarray) and value.flags.writeable:
+        return done.setdefault(id(value), value.copy())
+    return tuple(_cloned(item, done) for item in value) if isinstance(value, tuple) else value
 
 
 class _KernelName:
@@ -99,8 +115,6 @@ class _KernelName:
         self.name = f"{function.__module__}:{function.__qualname__}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        import pkgutil
-
         return pkgutil.resolve_name, (self.name,)
 
 
@@ -149,7 +163,7 @@ def _signature(arguments: Any, result: Any) -> Any:
 
 
 @functools.cache
-def _layout(record_class: type[Record]) -> tuple[dict[str, tuple[int, Any]], int]:
+def _layout(record_class: Any) -> tuple[dict[str, tuple[int, Any]], int]:
     """Each field's first word and type, and the length of the table."""
     fields, words = {}, 0
     for name, hint in typing.get_type_hints(record_class, include_extras=True).items():

@@ -1,0 +1,1 @@
+"""Engines turn a built model into draws from its posterior."""

@@ -1,0 +1,110 @@
+"""One chain: its own copy of the model, its steps and its random numbers."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldfit.arrays import Array, Matrix
+from fieldfit.compiled import Record, kernel, vectors
+from fieldfit.engines.mcmc.block import Block
+from fieldfit.engines.mcmc.gauge_step import gauge_step
+from fieldfit.engines.mcmc.predictor_step import INDEPENDENT, OVERRELAXED, predictor_step
+from fieldfit.engines.mcmc.step import Clock, Step
+from fieldfit.engines.mcmc.surrogate import new_surrogate
+from fieldfit.engines.mcmc.truth_step import truth_step
+from fieldfit.errors import InputError
+from fieldfit.linalg import Analysis, analyse
+from fieldfit.model.built import Built
+from fieldfit.model.component import Component
+
+MAX_FACTOR_ENTRIES = 50_000_000
+# A latent covariate's own parameters mix far faster than the response's, so they can wait.
+SIDE_PERIOD = 4
+
+
+class Sweep(Record):
+    steps: tuple[Step, ...]
+    clock: Clock
+    built: Built
+
+
+class Stretch(NamedTuple):
+    values: Array  # (draw, value)
+    truths: Array  # (fewer draws, the units of all latent covariates)
+
+
+@dataclass(frozen=True)
+class Chain:
+    sweep: Sweep
+    blocks: tuple[Block, ...]
+    rng: np.random.Generator
+
+    def draw(self, count: int, thin: int, truth_thin: int) -> Stretch:
+        """Keep every `thin`-th sweep, and the true values of every `truth_thin`-th of those."""
+        built = self.sweep.built
+        units = sum(len(latent.truth) for latent in built.latents)
+        values = np.empty((count, len(built.values)))
+        truths = np.empty((-(-count // truth_thin), units), np.float32)
+        _run(self.sweep, self.rng, thin, truth_thin, values, truths)
+        return Stretch(values, truths)
+
+
+def analyses(built: Built) -> list[Analysis | None]:
+    """Each predictor's symbolic factorisation, which all chains share."""
+    found = [analyse(c.rows, c.columns, c.size) if c.size else None for c in built.components]
+    if (entries := max(each.nonzeros for each in found if each) if any(found) else 0) > MAX_FACTOR_ENTRIES:
+        raise InputError(
+            f"The model is too large: its precision's factor has {entries:,} entries, and at most "
+            f"{MAX_FACTOR_ENTRIES:,} are allowed. Use fewer crossed groups or basis functions."
+        )
+    return found
+
+
+def new_chain(model: Built, shared: list[Analysis | None], rng: np.random.Generator) -> Chain:
+    built, clock = model.clone(), Clock()
+    steps: list[Step] = []
+    for latent in built.latents:
+        steps.append(truth_step(latent, clock, rounds=1))
+        if len(latent.shifts) > 1 or latent.others:
+            steps.append(gauge_step(latent, built.values, clock, 1 if latent.others else SIDE_PERIOD))
+    blocks = tuple(
+        _block(component, analysis, built, clock)
+        for component, analysis in zip(built.components, shared, strict=True)
+        if analysis
+    )
+    return Chain(Sweep(steps=(*steps, *blocks), clock=clock, built=built), blocks, rng)
+
+
+def _block(component: Component, analysis: Analysis, built: Built, clock: Clock) -> Block:
+    others = [c for c in built.components if c.likelihood is component.likelihood and c is not component]
+    uniform = all(
+        np.ptp(other.offset) == 0 and all(len(design.cell) == 1 for design in other.designs)
+        for other in others
+    )
+    surrogate = new_surrogate(component, analysis, uniform)
+    of_response = component.likelihood is built.response
+    reach = OVERRELAXED if built.latents else INDEPENDENT
+    return predictor_step(surrogate, clock, reach, 1 if of_response else SIDE_PERIOD)
+
+
+@kernel
+def _run(
+    sweep: Sweep, rng: np.random.Generator, thin: int, truth_thin: int, values: Matrix, truths: Array
+) -> None:
+    clock = sweep.clock
+    for draw in range(len(values)):
+        for _ in range(thin):
+            if clock.stop:
+                return
+            for step in sweep.steps:
+                if clock.sweep < clock.warmup or clock.sweep % step.period == 0:
+                    step.update(step, rng)
+            clock.sweep += 1
+        vectors.copy(values[draw], sweep.built.values)
+        if draw % truth_thin == 0:
+            out = truths[draw // truth_thin]
+            for latent in sweep.built.latents:
+                for u in range(len(latent.truth)):
+                    out[u] = latent.truth[u] - latent.gauge.centre
+                out = out[len(latent.truth) :]

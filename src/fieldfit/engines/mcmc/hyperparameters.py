@@ -1,0 +1,126 @@
+"""Two updates of a term's hyperparameters, each quick where the other is slow.
+
+`given_coefficients` holds the coefficients fixed, which suits terms that the data determine
+well. `walk` integrates them out under the surrogate, and then takes them along so that their
+whitened distance from the surrogate's mean stays as it was.
+"""
+
+import math
+
+import numpy as np
+
+from fieldfit.arrays import Vector
+from fieldfit.compiled import helper, kernel, vectors
+from fieldfit.engines.mcmc.block import Block, Hyperparameter, accept
+from fieldfit.engines.mcmc.slices import place, slice_update
+from fieldfit.engines.mcmc.step import acceptance, tuning_rate
+from fieldfit.engines.mcmc.surrogate import factorise_into
+from fieldfit.families.base import SCORE
+from fieldfit.linalg import Factor, backward, forward
+from fieldfit.model.coefficient_prior import correction, gaussian_log_density, refill
+from fieldfit.model.component import coefficients_of, predict, transpose
+from fieldfit.model.likelihood import begin_trial, require
+from fieldfit.priors.density import unconstrain
+
+TARGET_ACCEPTANCE = 0.3
+
+
+@kernel
+def log_density_of_coefficients(each: Hyperparameter) -> float:
+    term = each.term
+    refill(term, each.values)
+    return 0.5 * term.log_determinant - vectors.dot(term.penalty.values, each.products)
+
+
+@kernel
+def given_coefficients(block: Block, rng: np.random.Generator) -> None:
+    for each in block.hyperparameters:
+        own = coefficients_of(block.component)[each.term.start :]
+        rows, columns, products = each.term.penalty.rows, each.term.penalty.columns, each.products
+        for k in range(len(products)):
+            products[k] = own[rows[k]] * own[columns[k]] * (0.5 if rows[k] == columns[k] else 1.0)
+        slice_update(each, block.clock, rng)
+        block.surrogate.changed = True
+
+
+@helper
+def _log_evidence(block: Block, factor: Factor, whitened: Vector) -> float:
+    """The surrogate's integral over the coefficients. Also whitens its gradient."""
+    component = block.component
+    vectors.copy(block.gradient, block.pull)
+    height = gaussian_log_density(component.prior, coefficients_of(component), block.gradient)
+    forward(factor, block.gradient, whitened)
+    return height + 0.5 * (vectors.dot(whitened, whitened) - factor.log_determinant)
+
+
+@kernel
+def walk(block: Block, rng: np.random.Generator) -> bool:
+    """Walk under the surrogate, leaving the coefficients. Returns whether anything moved.
+
+    Afterwards `momentum` is minus the whitened distance from the old mean, and `whitened` leads
+    from the coefficients to the new mean.
+    """
+    component, surrogate, values = block.component, block.surrogate, block.component.values
+    eta, weight = component.likelihood.current.eta[component.line], component.cross_products.weight
+    residual, target = block.residual, surrogate.target
+    for i in range(len(eta)):
+        residual[i] = target[i] - weight[i] * eta[i]
+    transpose(component, residual, block.pull)
+    evidence = _log_evidence(block, surrogate.factor, block.whitened)
+    vectors.copy(block.momentum, block.whitened)
+    for each in block.hyperparameters:
+        each.previous = values[each.unknown.index]
+    moved = False
+    for _ in range(block.walks):
+        each = block.hyperparameters[int(rng.random() * len(block.hyperparameters))]
+        unknown, old = each.unknown, values[each.unknown.index]
+        position = unconstrain(unknown.density, old, rng.random())
+        # Steps of nearly one length explore faster than Gaussian ones (Yang and Rodríguez 2013).
+        step = each.stride * (0.6 + 0.8 * rng.random()) * (1 if rng.random() < 0.5 else -1)
+        log_ratio = -place(unknown, values, position) + place(unknown, values, position + step)
+        refill(each.term, values)
+        proposed = -math.inf
+        if factorise_into(surrogate, surrogate.spare):
+            proposed = _log_evidence(block, surrogate.spare, block.velocity)
+        chance = acceptance(log_ratio + proposed - evidence)
+        if rng.random() < chance:
+            surrogate.factor, surrogate.spare = surrogate.spare, surrogate.factor
+            vectors.copy(block.whitened, block.velocity)
+            evidence, moved = proposed, True
+        else:
+            values[unknown.index] = old
+            refill(each.term, values)
+        success = chance * block.walk_success
+        each.stride *= math.exp(tuning_rate(block.clock) * (success - TARGET_ACCEPTANCE))
+    return moved
+
+
+@kernel
+def confirm_walk(block: Block, rng: np.random.Generator) -> None:
+    """Take the coefficients along, or undo the walk: delayed acceptance by the true posterior."""
+    component, surrogate = block.component, block.surrogate
+    likelihood, coefficients = component.likelihood, coefficients_of(component)
+    vectors.add(block.whitened, -1.0, block.momentum)
+    backward(surrogate.factor, block.whitened, block.proposal)
+    vectors.add(block.proposal, 1.0, coefficients)
+    begin_trial(likelihood, component.line)
+    predict(component, block.proposal, likelihood.trial)
+    log_ratio = require(likelihood, likelihood.trial, SCORE)
+    log_ratio -= require(likelihood, likelihood.current, 0)
+    log_ratio += correction(component.prior, block.proposal, block.gradient)
+    log_ratio -= correction(component.prior, coefficients, block.gradient)
+    old, new = likelihood.current.eta[component.line], likelihood.trial.eta[component.line]
+    residual, weight = block.residual, component.cross_products.weight
+    for i in range(len(old)):
+        change = new[i] - old[i]
+        log_ratio -= change * (residual[i] - 0.5 * weight[i] * change)
+    chance = acceptance(log_ratio)
+    block.walk_success += tuning_rate(block.clock) * (chance - block.walk_success)
+    if rng.random() < chance:
+        accept(block)
+        return
+    for each in block.hyperparameters:
+        component.values[each.unknown.index] = each.previous
+    for term in component.prior.terms:
+        refill(term, component.values)
+    factorise_into(surrogate, surrogate.factor)

@@ -1,0 +1,83 @@
+"""The step that updates all of one predictor: its hyperparameters, then its coefficients at once."""
+
+import math
+
+import numpy as np
+
+from fieldfit.compiled import helper, kernel, vectors
+from fieldfit.engines.mcmc.block import Block, Hyperparameter
+from fieldfit.engines.mcmc.hamiltonian import hamiltonian_update
+from fieldfit.engines.mcmc.hyperparameters import (
+    confirm_walk,
+    given_coefficients,
+    log_density_of_coefficients,
+    walk,
+)
+from fieldfit.engines.mcmc.step import Clock
+from fieldfit.engines.mcmc.surrogate import Surrogate, factorise_into, refresh
+from fieldfit.linalg import backward
+from fieldfit.model.component import coefficients_of, predict
+
+INDEPENDENT = math.pi / 2
+# Swinging past the mean undoes part of the drag that latent values put on the coefficients.
+OVERRELAXED = 2.7
+MAX_WALKS = 4
+
+
+def predictor_step(surrogate: Surrogate, clock: Clock, reach: float, period: int) -> Block:
+    component = surrogate.component
+    hyperparameters = tuple(
+        Hyperparameter(
+            log_likelihood=log_density_of_coefficients,
+            values=component.values,
+            unknown=unknown,
+            term=term,
+            products=np.zeros(len(term.positions)),
+        )
+        for term in component.prior.terms
+        for unknown in term.unknowns
+    )
+    names = ("proposal", "gradient", "whitened", "momentum", "velocity", "pull")
+    return Block(
+        update=update,
+        clock=clock,
+        period=period,
+        component=component,
+        surrogate=surrogate,
+        hyperparameters=hyperparameters,
+        walks=min((len(hyperparameters) + 1) // 2, MAX_WALKS),
+        reach=reach,
+        angle=1.0,
+        residual=np.zeros(len(component.offset)),
+        **{name: np.zeros(component.size) for name in names},
+    )
+
+
+@helper
+def _draw_exactly(block: Block, rng: np.random.Generator) -> None:
+    """After `walk`: rotate the whitened distance from the mean towards fresh noise."""
+    component, step, old = block.component, block.whitened, block.momentum
+    keep, renew = math.cos(block.reach), math.sin(block.reach)
+    for j in range(len(step)):
+        step[j] += renew * rng.standard_normal() - keep * old[j]
+    backward(block.surrogate.factor, step, block.velocity)
+    vectors.add(coefficients_of(component), 1.0, block.velocity)
+    predict(component, coefficients_of(component), component.likelihood.current)
+
+
+@kernel
+def update(block: Block, rng: np.random.Generator) -> None:
+    surrogate = block.surrogate
+    refresh(surrogate, block.clock, False)
+    given_coefficients(block, rng)
+    if surrogate.changed and not factorise_into(surrogate, surrogate.factor):
+        block.failures += 1
+        return
+    surrogate.changed = False
+    if surrogate.live and len(block.component.prior.corrected) == 0:
+        walk(block, rng)
+        _draw_exactly(block, rng)
+        return
+    if block.walks and walk(block, rng):
+        confirm_walk(block, rng)
+    hamiltonian_update(block, rng)

@@ -1,0 +1,67 @@
+"""Running chains side by side, with progress and a prompt stop on Ctrl-C."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fieldfit.engines.mcmc.chain import Chain, Stretch
+
+POLL_SECONDS = 0.1
+
+
+@dataclass
+class Runner:
+    chains: list[Chain]
+    executor: Executor
+    report: Callable[[str, int, int], None]
+
+    def warm_up(self, sweeps: int) -> None:
+        """Tune for so many more sweeps, and keep nothing."""
+        for chain in self.chains:
+            chain.sweep.clock.warmup = chain.sweep.clock.sweep + sweeps
+        self.draw("Warming up", 1, sweeps, 1)
+
+    def draw(self, stage: str, count: int, thin: int, truth_thin: int) -> Stretch:
+        """Draws of all chains, with the chain as the first axis."""
+        clocks = [chain.sweep.clock for chain in self.chains]
+        before, total = sum(clock.sweep for clock in clocks), len(clocks) * count * thin
+        tasks = [self.executor.submit(_draw, chain, count, thin, truth_thin) for chain in self.chains]
+        try:
+            for task in tasks:
+                while not _finished(task):
+                    self.report(stage, sum(clock.sweep for clock in clocks) - before, total)
+            results = [task.result() for task in tasks]
+        except BaseException:
+            for clock, task in zip(clocks, tasks, strict=True):
+                clock.stop = True
+                task.cancel()
+            raise
+        # Another process returns a copy of the chain.
+        self.chains = [chain for chain, _ in results]
+        return Stretch(*map(np.stack, zip(*(stretch for _, stretch in results), strict=True)))
+
+
+def _draw(chain: Chain, count: int, thin: int, truth_thin: int) -> tuple[Chain, Stretch]:
+    return chain, chain.draw(count, thin, truth_thin)
+
+
+def _finished(task: Future[Any]) -> bool:
+    with contextlib.suppress(TimeoutError):
+        task.exception(POLL_SECONDS)
+    return task.done()
+
+
+@contextlib.contextmanager
+def executor_for(given: Executor | None, chains: int) -> Iterator[Executor]:
+    """The user's executor, or else a thread for each core. The kernels do not hold the GIL."""
+    if given is not None:
+        yield given
+        return
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(min(chains, cores or 1)) as threads:
+        yield threads

@@ -1,0 +1,97 @@
+"""y ~ Beta(mu phi, (1 − mu) phi), with the logit link for mu and the log link for phi.
+
+The variance is mu (1 − mu)/(1 + phi) (Ferrari and Cribari-Neto's parameterisation).
+"""
+
+import math
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from fieldfit.arrays import Array
+from fieldfit.compiled import inlined, kernel
+from fieldfit.compiled.special import clamp, exp, gamma_functions, log
+from fieldfit.families.base import DENSITY, LOG, LOGIT, SCORE, WEIGHT, Family, Link, Reference, Rows
+from fieldfit.priors.choice import Parameter
+from fieldfit.priors.distributions import lognormal, student_t
+
+
+@inlined
+def _rows(rows: Rows, order: int) -> None:
+    logs, eta, out, score, weight = rows.extra, rows.eta, rows.log_density, rows.score, rows.weight
+    for i in range(len(out)):
+        # Past these limits the log Γ terms cancel to noise, or their products overflow.
+        odds, phi = exp(clamp(eta[0, i], -100.0, 100.0)), exp(clamp(eta[1, i], -100.0, 27.0))
+        rest = 1 / (1 + odds)
+        b = phi * rest
+        a = b * odds
+        stirling_a, product_a, digamma_a, trigamma_a = gamma_functions(a)
+        stirling_b, product_b, digamma_b, trigamma_b = gamma_functions(b)
+        stirling, product, digamma, trigamma = gamma_functions(phi)
+        log_beta = stirling_a + stirling_b - stirling - log(product_a * product_b / product)
+        out[i] = (a - 1) * logs[0, i] + (b - 1) * logs[1, i] - log_beta
+        if order >= SCORE:
+            by_a, by_b = logs[0, i] - digamma_a, logs[1, i] - digamma_b
+            score[0, i] = a * rest * (by_a - by_b)
+            score[1, i] = a * by_a + b * by_b + phi * digamma
+        if order >= WEIGHT:
+            weight[0, i] = a * a * rest * rest * (trigamma_a + trigamma_b)
+            # This difference is at least ½, but loses its digits when phi is huge.
+            information = a * a * trigamma_a + b * b * trigamma_b - phi * phi * trigamma
+            weight[1, i] = clamp(information, 0.5, math.inf)
+
+
+@kernel
+def evaluate(rows: Rows, order: int) -> None:
+    if order == DENSITY:
+        _rows(rows, DENSITY)
+    elif order == SCORE:
+        _rows(rows, SCORE)
+    else:
+        _rows(rows, WEIGHT)
+
+
+class Beta(Family):
+    links: ClassVar[dict[str, Link]] = {"mu": LOGIT, "phi": LOG}
+    modifiers = ("bounds",)
+    evaluate = staticmethod(evaluate)
+
+    def faults(self, y: Array, trials: Array) -> Iterator[tuple[Array, str, str]]:
+        yield (
+            (y < 0) | (y > 1),
+            "outside the Beta's interval",
+            "Divide percentages by 100, or give the interval as in 'y | bounds(-1, 1) ~ ...'.",
+        )
+        yield (
+            (y == 0) | (y == 1),
+            "exactly at an end of the Beta's interval",
+            "A Beta cannot produce those. Widen the interval with 'y | bounds(low, high)' if the "
+            "ends are only rounding; real zeros and ones need a zero-one-inflated family.",
+        )
+
+    def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:
+        mean = float(np.mean(y))
+        # Covariates only raise the precision above this moment estimate, often by far.
+        phi = max(mean * (1 - mean) / float(np.var(y)) - 1, 0.1)
+        alone = Parameter("phi", student_t(1, 0, 10 * phi), phi, phi, 0.0), lognormal(0, 10)
+        centre = float(special.logit(mean) - np.mean(offset))
+        return Reference(centre), Reference(math.log(phi), alone=alone)
+
+    def prepare(self, y: Array, trials: Array) -> list[Array]:
+        return [np.log(y), np.log1p(-y)]
+
+    def cdf(self, y: Array, theta: list[Array], trials: Array) -> Array:
+        return np.asarray(special.betainc(*_shapes(*theta), y))
+
+    def survival(self, y: Array, theta: list[Array], trials: Array) -> Array:
+        return np.asarray(special.betainc(*_shapes(*theta)[::-1], 1 - y))
+
+    def simulate(self, theta: list[Array], trials: Array, rng: np.random.Generator) -> Array:
+        return rng.beta(*_shapes(*theta))
+
+
+def _shapes(mu: Array, phi: Array) -> tuple[Array, Array]:
+    # Far outside the data, mu rounds to 0 or 1.
+    return np.maximum(mu * phi, 1e-300), np.maximum((1 - mu) * phi, 1e-300)

@@ -1,0 +1,47 @@
+"""y ~ Poisson(mu), with the log link."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from fieldfit.arrays import Array
+from fieldfit.compiled import kernel
+from fieldfit.compiled.special import exp
+from fieldfit.families.base import LOG, Family, Link, Reference, Rows, count_faults
+
+
+@kernel
+def evaluate(rows: Rows, order: int) -> None:
+    y, log_factorial, eta = rows.y, rows.extra, rows.eta
+    out, score, weight = rows.log_density, rows.score, rows.weight
+    for i in range(len(y)):
+        mu = exp(eta[0, i])
+        out[i] = y[i] * eta[0, i] - mu - log_factorial[0, i]
+        score[0, i], weight[0, i] = y[i] - mu, mu
+
+
+class Poisson(Family):
+    links: ClassVar[dict[str, Link]] = {"mu": LOG}
+    discrete = True
+    evaluate = staticmethod(evaluate)
+
+    def faults(self, y: Array, trials: Array) -> Iterator[tuple[Array, str, str]]:
+        return count_faults(y, "For a rate, model the count with offset(log(exposure)).")
+
+    def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:
+        return (Reference(float(np.log(y.sum() + 0.5) - special.logsumexp(offset))),)
+
+    def prepare(self, y: Array, trials: Array) -> list[Array]:
+        return [special.gammaln(y + 1)]
+
+    def cdf(self, y: Array, theta: list[Array], trials: Array) -> Array:
+        return np.where(y < 0, 0.0, special.pdtr(y, theta[0]))
+
+    def survival(self, y: Array, theta: list[Array], trials: Array) -> Array:
+        return np.where(y < 0, 1.0, special.pdtrc(y, theta[0]))
+
+    def simulate(self, theta: list[Array], trials: Array, rng: np.random.Generator) -> Array:
+        # NumPy's generator stops at about 9e18, which only a wild extrapolation reaches.
+        return rng.poisson(np.minimum(theta[0], 1e18)).astype(float)

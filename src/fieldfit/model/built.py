@@ -1,0 +1,127 @@
+"""A structure joined with rows of data: the arrays and kernels that an engine works on."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fieldfit.arrays import Array, Indices, Vector, indices, shared
+from fieldfit.compiled import Record
+from fieldfit.families.gaussian import Gaussian
+from fieldfit.formula.table import Table
+from fieldfit.model.coefficient_prior import unknowns
+from fieldfit.model.component import Component, new_component
+from fieldfit.model.design import Design, Truth
+from fieldfit.model.gauge import Gauge, new_gauge
+from fieldfit.model.likelihood import Likelihood, new_likelihood
+from fieldfit.model.readings import Units, units_of
+from fieldfit.model.structure import Latent, Structure
+from fieldfit.priors.density import Unknown
+
+
+class Use(Record):
+    component: Component
+    design: Design
+
+
+class Dependent(Record):
+    """A likelihood whose predictors change with a latent covariate."""
+
+    likelihood: Likelihood
+    unit: Indices  # of each of its rows
+    uses: tuple[Use, ...]
+
+
+class TrueValues(Record):
+    truth: Vector
+    gauge: Gauge
+    line: Likelihood  # the Gaussian whose response is `truth`
+    dependents: tuple[Dependent, ...]
+    shifts: tuple[Unknown, ...]  # their sum must stay as it is
+    others: tuple[Unknown, ...]  # gains and error sds
+
+
+class Built(Record):
+    """Its arrays hold one state of the model. Work on a `clone`."""
+
+    values: Vector
+    response: Likelihood
+    components: tuple[Component, ...]
+    latents: tuple[TrueValues, ...]
+
+
+def build(structure: Structure, table: Table) -> Built:
+    """Rows without a response add only their readings. Units are numbered as by `units_of`."""
+    family, values = structure.family, typical_values(structure)
+    y = structure.response.read(table)
+    seen = ~np.isnan(y)
+    fitted = table.take(seen)
+    response = new_likelihood(family, y[seen], structure.response.read_trials(fitted))
+    units = {latent.name: units_of(latent.readings.unit, table) for latent in structure.latents}
+    truths = {name: np.zeros(len(each.first_row)) for name, each in units.items()}
+
+    def seen_from(rows: Array) -> dict[str, Truth]:
+        return {name: Truth(truths[name], units[name].of_row[rows]) for name in truths}
+
+    components = [
+        new_component(p, fitted, seen_from(seen), values, response, k, family.quadratic and k == 0)
+        for k, p in enumerate(structure.predictors)
+    ]
+    rows_of, lines = {response: seen}, []
+    for latent in structure.latents:
+        truth, rows = truths[latent.name], units[latent.name].first_row
+        lines.append(line := new_likelihood(Gaussian(), truth, np.ones(len(truth))))
+        rows_of[line] = rows
+        components += [
+            new_component(p, table.take(rows), seen_from(rows), values, line, k, quadratic=k == 0)
+            for k, p in enumerate(latent.predictors)
+        ]
+    latents = [
+        _true_values(latent, table, units[latent.name], line, components, rows_of)
+        for latent, line in zip(structure.latents, lines, strict=True)
+    ]
+    return Built(values=values, response=response, components=tuple(components), latents=tuple(latents))
+
+
+def _true_values(
+    latent: Latent,
+    table: Table,
+    units: Units,
+    line: Likelihood,
+    components: list[Component],
+    rows_of: dict[Likelihood, Array],
+) -> TrueValues:
+    readings, truth = latent.readings, line.current.y
+    dependents = [
+        Dependent(likelihood=likelihood, unit=shared(indices(units.of_row[rows])), uses=uses)
+        for likelihood, rows in rows_of.items()
+        if (uses := tuple(_uses(truth, likelihood, components)))
+    ]
+    return TrueValues(
+        truth=truth,
+        gauge=new_gauge(readings, readings.read(table, units)),
+        line=line,
+        dependents=tuple(dependents),
+        shifts=unknowns(readings.shifts, readings.start),
+        others=unknowns(readings.gains + readings.error_sds, readings.start + len(readings.shifts)),
+    )
+
+
+def _uses(truth: Array, likelihood: Likelihood, components: list[Component]) -> Iterator[Use]:
+    for component in components:
+        for design in component.designs if component.likelihood is likelihood else ():
+            if any(follower.truth is truth for follower in design.followers):
+                yield Use(component=component, design=design)
+
+
+def typical_values(structure: Structure) -> Array:
+    """A plausible state that every prior allows."""
+    values = np.zeros(structure.size)
+    for _, index, parameter, exponentiate in structure.named():
+        if parameter:
+            value = parameter.allowed(parameter.typical)
+            values[index] = math.log(value) if exponentiate else value
+    for latent in structure.latents:
+        start, shifts = latent.readings.start, [s.typical for s in latent.readings.shifts]
+        values[start : start + len(shifts)] = shifts
+    return values

@@ -1,0 +1,106 @@
+"""One predictor in compiled code: its designs, its prior, and its posterior precision."""
+
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+
+from fieldfit.arrays import Array, Indices, Vector, floats, indices, shared
+from fieldfit.compiled import Record, helper, kernel, vectors, view
+from fieldfit.families.base import STALE, Rows
+from fieldfit.formula.table import Table
+from fieldfit.model.coefficient_prior import (
+    CoefficientPrior,
+    anchor_precision,
+    new_coefficient_prior,
+)
+from fieldfit.model.cross_products import CrossProducts, new_pairs
+from fieldfit.model.design import Design, Truth, add_effect, add_transposed, follows, new_design, term_design
+from fieldfit.model.likelihood import Likelihood
+from fieldfit.model.pattern import Pattern
+from fieldfit.model.structure import Predictor
+from fieldfit.terms.margins import Basis
+
+
+class Component(Record):
+    likelihood: Likelihood
+    line: int  # which of the likelihood's predictors this is
+    quadratic: bool  # whether the log likelihood is quadratic in it
+    values: Vector  # the whole model's
+    start: int
+    size: int
+    offset: Vector
+    designs: tuple[Design, ...]
+    prior: CoefficientPrior
+    # The precision is Z′WZ + the anchors' part + the penalties, on these entries of one triangle.
+    rows: Indices
+    columns: Indices
+    cross_products: CrossProducts
+    anchor_precision: Vector
+
+
+def new_component(
+    predictor: Predictor,
+    table: Table,
+    truths: Mapping[str, Truth],
+    values: Array,
+    likelihood: Likelihood,
+    line: int,
+    quadratic: bool,
+) -> Component:
+    designs, pattern = _designs(predictor, table, truths), Pattern(predictor.size)
+    pairs, prior = new_pairs(designs, pattern), new_coefficient_prior(predictor, pattern)
+    pattern.close()
+    entries = len(pattern.rows)
+    return Component(
+        likelihood=likelihood,
+        line=line,
+        quadratic=quadratic,
+        values=values,
+        start=predictor.start,
+        size=predictor.size,
+        offset=shared(floats(table.total(predictor.offsets))),
+        designs=designs,
+        prior=prior,
+        rows=shared(indices(pattern.rows)),
+        columns=shared(indices(pattern.columns)),
+        cross_products=CrossProducts(pairs=pairs, weight=np.zeros(len(table)), unmoving=np.zeros(entries)),
+        anchor_precision=shared(anchor_precision(prior, entries)),
+    )
+
+
+def _designs(predictor: Predictor, table: Table, truths: Mapping[str, Truth]) -> tuple[Design, ...]:
+    """A design per term, but one for all known linear terms: the work grows with the pairs."""
+    linear, designs = [], []
+    for term, coefficients, _ in predictor.placed():
+        start = coefficients.start - predictor.start
+        if term.hyperparameters or follows(term, truths):
+            designs.append(term_design(term, table, truths, start))
+        else:
+            linear.append(term.basis(table).shifted(start))
+    if linear:
+        designs.append(new_design(functools.reduce(Basis.beside, linear)))
+    return tuple(designs)
+
+
+@view
+def coefficients_of(component: Component) -> Vector:
+    return component.values[component.start : component.start + component.size]
+
+
+@kernel
+def predict(component: Component, coefficients: Vector, rows: Rows) -> None:
+    """Write the predictor at these coefficients into the rows."""
+    eta = rows.eta[component.line]
+    vectors.copy(eta, component.offset)
+    for design in component.designs:
+        add_effect(design, coefficients, 1.0, eta)
+    rows.order = STALE
+
+
+@helper
+def transpose(component: Component, per_row: Vector, out: Vector) -> None:
+    """out = Z′ per_row."""
+    vectors.fill(out, 0.0)
+    for design in component.designs:
+        add_transposed(design, per_row, out)

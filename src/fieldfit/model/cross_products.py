@@ -1,0 +1,140 @@
+"""Z′WZ for a predictor, one pair of designs at a time.
+
+Weights are summed over the rows that two designs share before anything is multiplied, and the
+products that no latent value can move are kept until the weights change.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from fieldfit.arrays import Indices, Integers, Vector, distinct, indices, shared
+from fieldfit.compiled import Record, helper, inlined, vectors
+from fieldfit.model.design import Design, sum_by
+from fieldfit.model.pattern import Pattern
+
+
+class Pair(Record):
+    """Two designs, or one with itself, on the distinct combinations of their rows."""
+
+    first: Design
+    second: Design
+    same: bool
+    moves: bool
+    row: Indices  # from an observation to its combination
+    first_row: Indices
+    second_row: Indices
+    weight: Vector
+    # A combination's products go to line offset + first cell × second.moving_cells + second cell
+    # of `positions`; with one design, to the line of its cell.
+    offset: Integers
+    positions: Indices
+
+
+class CrossProducts(Record):
+    pairs: tuple[Pair, ...]
+    weight: Vector
+    unmoving: Vector  # on the pattern
+
+
+def new_pairs(designs: Sequence[Design], pattern: Pattern) -> tuple[Pair, ...]:
+    by_width = sorted(designs, key=lambda design: design.columns.shape[1])  # long inner loops
+    return tuple(_pair(a, b, pattern) for a, b in itertools.combinations_with_replacement(by_width, 2))
+
+
+def _pair(first: Design, second: Design, pattern: Pattern) -> Pair:
+    row, representative = distinct(first.row.astype(np.int64) * len(second.cell) + second.row)
+    first_row, second_row = first.row[representative], second.row[representative]
+    if first is second:
+        offset, positions = np.zeros(0, np.int64), pattern.add_triangles(first.columns)
+    else:
+        a, b = first.fixed_cell[first_row].astype(np.int64), second.fixed_cell[second_row]
+        cells, one = distinct(a * len(second.columns) + b)
+        offset = (cells - a) * first.moving_cells * second.moving_cells - b * np.int64(second.moving_cells)
+        left = first.columns.reshape(-1, first.moving_cells, 1, first.columns.shape[1], 1)
+        right = second.columns.reshape(-1, 1, second.moving_cells, 1, second.columns.shape[1])
+        positions = pattern.add(left[a[one]], right[b[one]])
+    return Pair(
+        first=first,
+        second=second,
+        same=first is second,
+        moves=bool(first.followers or second.followers),
+        row=first.row if first is second else shared(indices(row)),
+        first_row=shared(first_row),
+        second_row=shared(second_row),
+        weight=np.zeros(len(first_row)),
+        offset=shared(offset),
+        positions=positions,
+    )
+
+
+def multiplications(pair: Pair) -> int:
+    products = pair.first.columns.shape[1] * pair.second.columns.shape[1]
+    return len(pair.weight) * ((products + 1) // 2 if pair.same else products)
+
+
+@inlined
+def _add_square(pair: Pair, out: Vector, width: int) -> None:
+    cell, values, weight, positions = pair.first.cell, pair.first.values, pair.weight, pair.positions
+    for r in range(len(weight)):
+        at, start = cell[r] * (width * (width + 1) // 2), r * width
+        for a in range(width):
+            weighted = weight[r] * values[np.uint64(start + a)]
+            for b in range(a + 1):
+                out[positions[np.uint64(at + b)]] += weighted * values[np.uint64(start + b)]
+            at += a + 1
+
+
+@inlined
+def _add_product(pair: Pair, out: Vector, first_width: int, second_width: int) -> None:
+    first, second, weight, positions = pair.first, pair.second, pair.weight, pair.positions
+    first_cell, first_values, first_row = first.cell, first.values, pair.first_row
+    second_cell, second_values, second_row = second.cell, second.values, pair.second_row
+    offset, stride = pair.offset, second.moving_cells
+    for r in range(len(weight)):
+        i, j = first_row[r], second_row[r]
+        at = (offset[r] + first_cell[i] * stride + second_cell[j]) * first_width * second_width
+        for a in range(first_width):
+            weighted = weight[r] * first_values[np.uint64(i * first_width + a)]
+            for b in range(second_width):
+                value = second_values[np.uint64(j * second_width + b)]
+                out[positions[np.uint64(at + a * second_width + b)]] += weighted * value
+
+
+@helper
+def _add(pair: Pair, out: Vector) -> None:
+    first_width, second_width = pair.first.columns.shape[1], pair.second.columns.shape[1]
+    if pair.same and first_width == 4:
+        _add_square(pair, out, 4)
+    elif pair.same:
+        _add_square(pair, out, first_width)
+    elif second_width == 4:
+        _add_product(pair, out, first_width, 4)
+    else:
+        _add_product(pair, out, first_width, second_width)
+
+
+@helper
+def reweigh(products: CrossProducts, weight: Vector) -> None:
+    old, unmoving = products.weight, products.unmoving
+    ratio, mismatch = weight[0] / old[0], 0.0
+    for i in range(len(old)):
+        mismatch += abs(weight[i] - ratio * old[i])
+    vectors.copy(old, weight)
+    in_proportion = mismatch < 1e-13 * vectors.total(weight)  # as when one scale serves all rows
+    for i in range(len(unmoving)):
+        unmoving[i] = ratio * unmoving[i] if in_proportion else 0.0
+    for pair in products.pairs:
+        if pair.moves or not in_proportion:
+            sum_by(pair.row, weight, pair.weight)
+        if not (pair.moves or in_proportion):
+            _add(pair, unmoving)
+
+
+@helper
+def write_cross_products(products: CrossProducts, out: Vector) -> None:
+    vectors.copy(out, products.unmoving)
+    for pair in products.pairs:
+        if pair.moves:
+            _add(pair, out)

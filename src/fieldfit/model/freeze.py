@@ -1,0 +1,174 @@
+"""From formula lines and data to a `Structure`, and to the rows that it uses."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fieldfit.errors import InputError, counted
+from fieldfit.families.base import Reference
+from fieldfit.formula.algebra import is_bar
+from fieldfit.formula.syntax import Call, Name, Node
+from fieldfit.formula.table import Table
+from fieldfit.model.lines import Lines, Side
+from fieldfit.model.measured import Measured, read_measured, with_parameters
+from fieldfit.model.readings import Units, units_of
+from fieldfit.model.response import check_response, freeze_response
+from fieldfit.model.specification import Specification
+from fieldfit.model.structure import Latent, Predictor, Structure
+from fieldfit.priors.choice import PriorChoice
+from fieldfit.priors.distributions import Prior, flat, normal
+from fieldfit.terms import TERMS
+from fieldfit.terms.base import Site, Term
+from fieldfit.terms.groups import groups
+from fieldfit.terms.linear import Linear, linear_terms, margin_of, with_priors
+from fieldfit.terms.margins import Levels
+from fieldfit.model.rows import complete_rows
+from fieldfit.priors.choice import CLASSIC_SD, Parameter, default_sd
+
+
+@dataclass(frozen=True)
+class Frozen:
+    structure: Structure
+    table: Table  # the rows and columns that the model uses
+    notes: tuple[str, ...]
+
+
+def freeze(
+    specification: Specification, frame: pd.DataFrame, context: Mapping[str, Any], missing: str
+) -> Frozen:
+    lines, family = specification.lines(), specification.family
+    table = Table(frame, context)
+    measured = [
+        read_measured(name, side.measured, table) for name, side in lines.latents.items() if side.measured
+    ]
+    for each in measured:
+        table = table.assign(each.row_columns)
+    table, notes = complete_rows(table, lines, measured, missing)
+    response = freeze_response(lines, family, table)
+    seen = ~np.isnan(response.read(table))
+    if not seen.any():
+        raise InputError(f"No rows have a value of '{response.name}'.")
+    if not seen.all():
+        notes.append(
+            f"{counted((~seen).sum(), 'row')} without a response: left out of the fit, "
+            "but still predicted."
+        )
+    check_response(response, family, table.take(seen))
+
+    freezer = _Freezer(lines, PriorChoice(specification.priors, specification.classic), table)
+    latents = tuple(freezer.latent(each) for each in measured)
+    fitted = freezer.table.take(seen)
+    mean_side = next(iter(lines.parameters.values())) or Side()
+    offset = fitted.total(mean_side.offsets)
+    references = family.references(response.read(fitted), response.read_trials(fitted), offset)
+    predictors = []
+    for (name, side), reference in zip(lines.parameters.items(), references, strict=True):
+        prefix, classic = (f"{name}_", normal(0, 10)) if predictors else ("", flat())
+        if predictors and side:
+            shift = fitted.total(side.offsets).mean()
+            reference = replace(reference, centre=reference.centre - float(shift))
+        site = freezer.site(fitted, prefix, reference, classic)
+        predictors.append(freezer.predictor(name, side, site, reference))
+    structure = Structure(specification.family_name, response, tuple(predictors), latents, freezer.size)
+    _check_names(structure)
+    freezer.priors.refuse_unused()
+    return Frozen(structure, table, tuple(notes))
+
+
+@dataclass
+class _Freezer:
+    """Builds one predictor after another, and counts their places in `values`."""
+
+    lines: Lines
+    priors: PriorChoice
+    table: Table  # gains a column of mean readings with each latent covariate
+    size: int = 0
+    done: tuple[Latent, ...] = ()
+
+    def site(self, table: Table, prefix: str, reference: Reference, classic: Prior) -> Site:
+        latents = frozenset(self.lines.latents)
+        return Site(table, latents, prefix, reference.centre, reference.scale, self.priors, classic)
+
+    def predictor(self, name: str, side: Side | None, site: Site, reference: Reference) -> Predictor:
+        if side is None and reference.alone:
+            parameter = self.priors.parameter(*reference.alone)
+            intercept = Linear(parameter.name, (), (), (parameter,))
+            predictor = Predictor(name, (intercept,), (), self.size, alone=True)
+        else:
+            side = side or Side()
+            predictor = Predictor(name, _terms(side, site), side.offsets, self.size)
+        self.size = predictor.end
+        return predictor
+
+    def latent(self, measured: Measured) -> Latent:
+        name, unit = measured.name, measured.readings.unit
+        units = units_of(unit, self.table)
+        moments = with_parameters(measured, measured.readings.read(self.table, units), self.priors)
+        readings = replace(moments.readings, start=self.size)
+        self.size += len(readings.parameters())
+        # True values are often correlated, and a prior that denied it would bias their effects.
+        linked = [(Name(other.name),) for other in self.done if other.readings.unit == unit]
+        side = self.lines.latents[name]
+        self._check_covariates(name, side, linked, units)
+        side = replace(side, linear=(*side.linear, *(p for p in linked if p not in side.linear)))
+        per_unit = self.table.take(units.first_row)
+        centre = readings.centre - float(per_unit.total(side.offsets).mean())
+        sd = Parameter(f"{name}.sd", default_sd(moments.sd), moments.sd, moments.sd, 0.0)
+        mean, spread = Reference(centre, moments.sd), Reference(math.log(moments.sd), alone=(sd, CLASSIC_SD))
+        site = self.site(per_unit, f"{name}_", mean, normal(0, 1000))
+        predictors = self.predictor(name, side, site, mean), self.predictor(sd.name, None, site, spread)
+        self.table = self.table.assign({name: moments.unit_means[units.of_row]})
+        self.done += (Latent(name, readings, predictors),)
+        return self.done[-1]
+
+    def _check_covariates(self, name: str, side: Side, linked: list[tuple[Name]], units: Units) -> None:
+        plain = [node for product in side.linear if product not in linked for node in product]
+        for column in (c for node in (*plain, *side.special, *side.offsets) for c in node.names()):
+            if column in self.lines.latents:
+                raise InputError(
+                    f"The line for '{name}' can use the latent covariate '{column}' only as a plain "
+                    "linear term, if that is defined on an earlier line with the same unit."
+                )
+            if column in self.table.frame:
+                units.shared(pd.factorize(self.table.frame[column])[0] + 1.0, column, self.table)
+
+
+def _terms(side: Side, site: Site) -> tuple[Term, ...]:
+    for offset in side.offsets:
+        site.refuse_latent(Call("offset", (offset,)))
+    # A curve per level is centred in each level, so the levels need means of their own.
+    by_nodes = [dict(node.keywords).get("by") for node in side.special if isinstance(node, Call)]
+    factors = [(by,) for by in by_nodes if by and _is_factor(by, site)]
+    linear = linear_terms(sorted(dict.fromkeys([*side.linear, *factors]), key=len), site)
+    others: list[Term] = []
+    # Simpler smooths claim their slopes first, in whatever order they were written.
+    for node in sorted(side.special, key=lambda node: len(node.names())):
+        if is_bar(node):
+            others += groups(node, site)
+        elif isinstance(node, Call):
+            others.append(TERMS[node.function](node, site))
+    if not linear and not others and not side.offsets:
+        raise InputError("A formula line needs at least one term. Write '~ 1' for an intercept.")
+    shift = sum(term.intercept_shift() for term in others)
+    return (*with_priors(linear, site, shift), *others)
+
+
+def _is_factor(node: Node, site: Site) -> bool:
+    return node.names() != [] and isinstance(margin_of(node, site), Levels)
+
+
+def _check_names(structure: Structure) -> None:
+    names = pd.Index([named.name for named in structure.named()])
+    if names.has_duplicates:
+        raise InputError(f"'{names[names.duplicated()][0]}' is in the model twice. Remove one.")
+    used = {name for predictor in structure.predictors for name in predictor.column_names()}
+    for latent in structure.latents:
+        if latent.name not in used:
+            raise InputError(
+                f"'{latent.name}' is defined by measured(), but no predictor of the response "
+                f"uses it. Add it to one, as in 'y ~ s({latent.name})'."
+            )

@@ -1,0 +1,125 @@
+"""A model's formula lines, sorted by what they define. Nothing here looks at data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fieldfit.errors import InputError, choices
+from fieldfit.families.base import Family
+from fieldfit.formula.algebra import Product, expand, is_bar, products_of
+from fieldfit.formula.parser import parse_line
+from fieldfit.formula.syntax import Call, Name, Node, Operation
+from fieldfit.formula.table import check_expression
+from fieldfit.terms import TERMS
+
+_WHOLE_TERMS = (*TERMS, "offset", "measured")
+
+
+@dataclass(frozen=True)
+class Side:
+    """A right-hand side."""
+
+    linear: tuple[Product, ...] = ((),)
+    special: tuple[Node, ...] = ()  # calls of `TERMS`, and random terms
+    offsets: tuple[Node, ...] = ()
+    measured: Call | None = None
+
+
+@dataclass(frozen=True)
+class Lines:
+    response: Node
+    modifiers: dict[str, Call]
+    parameters: dict[str, Side | None]  # in the family's order; None without a formula
+    latents: dict[str, Side]
+
+
+def sort_lines(texts: Sequence[str], family: Family) -> Lines:
+    (left, right), *others = map(parse_line, texts)
+    response, modifiers = _response(left, family)
+    parameters: dict[str, Side | None] = dict.fromkeys(family.links)
+    mean, *rest = parameters
+    parameters[mean] = first = _side(right)
+    if first.measured:
+        raise InputError(
+            "The first line is the response's. Give measured() a line of its own, as in "
+            "['y ~ s(x)', 'x ~ measured(w1, w2)']."
+        )
+    latents: dict[str, Side] = {}
+    for target, right in others:
+        side = _side(right)
+        name = target.name if isinstance(target, Name) else ""
+        if name in latents or parameters.get(name):
+            raise InputError(f"'{name}' is defined by two formula lines. Join them into one.")
+        if name in rest and not side.measured:
+            parameters[name] = side
+        elif name and side.measured and name not in parameters:
+            latents[name] = side
+        else:
+            raise InputError(
+                f"The line for '{target}' must define a covariate by measured(...), or else a "
+                f"parameter of the family. {choices(str(target), rest)}"
+            )
+    return Lines(response, modifiers, parameters, latents)
+
+
+def _response(left: Node, family: Family) -> tuple[Node, dict[str, Call]]:
+    response, *after = left.children() if is_bar(left) else (left,)
+    check_expression(response)
+    modifiers = {}
+    for call in (node for part in after for product in products_of(part) for node in product):
+        if not isinstance(call, Call) or call.function not in family.modifiers:
+            raise InputError(
+                f"This family does not take '| {call}'. bounds(low, high) goes with "
+                "family='beta', and trials(n) with family='binomial'."
+            )
+        _check_arguments(call)
+        modifiers[call.function] = call
+    return response, modifiers
+
+
+def _side(right: Node) -> Side:
+    linear: list[Product] = []
+    whole: list[Node] = []
+    for product in expand(right):
+        if len(product) == 1 and is_bar(product[0]):
+            for part in product[0].children():
+                _check_factors([node for inner in products_of(part) for node in inner])
+            whole.append(product[0])
+        elif len(product) == 1 and _function(product[0]) in _WHOLE_TERMS:
+            _check_arguments(product[0])
+            whole.append(product[0])
+        else:
+            _check_factors(product)
+            linear.append(product)
+    offsets, measured = (
+        [node for node in whole if isinstance(node, Call) and node.function == name]
+        for name in ("offset", "measured")
+    )
+    if len(measured) > 1 or any(len(call.arguments) != 1 or call.keywords for call in offsets):
+        raise InputError(f"In '{right}', give measured() once at most, and offset() one argument.")
+    special = tuple(node for node in whole if node not in offsets + measured)
+    return Side(
+        tuple(linear), special, tuple(call.arguments[0] for call in offsets), *measured
+    )
+
+
+def _function(node: Node) -> str | None:
+    return node.function if isinstance(node, Call) else None
+
+
+def _check_arguments(call: Node) -> None:
+    for argument in call.children():
+        for part in argument.children() if _function(argument) == "C" else [argument]:
+            check_expression(part, _WHOLE_TERMS)
+
+
+def _check_factors(factors: Sequence[Node]) -> None:
+    for factor in factors:
+        if _function(factor) in _WHOLE_TERMS or isinstance(factor, Operation):
+            raise InputError(
+                f"'{factor}' cannot be part of an interaction or of a random term. For a curve "
+                "per level write s(x, by=factor); for a random slope, (x || group)."
+            )
+        if _function(factor) == "C":
+            _check_arguments(factor)
+        else:
+            check_expression(factor, (*_WHOLE_TERMS, "C"))

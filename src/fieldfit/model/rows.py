@@ -1,0 +1,71 @@
+"""Which rows and columns a model uses, and an order of the rows that the user's cannot change."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fieldfit.arrays import Array
+from fieldfit.errors import InputError, counted, listing
+from fieldfit.formula.syntax import Node
+from fieldfit.formula.table import Table
+from fieldfit.model.lines import Lines
+from fieldfit.model.measured import Measured
+
+
+def complete_rows(
+    table: Table, lines: Lines, measured: list[Measured], missing: str
+) -> tuple[Table, list[str]]:
+    """The columns in use, on the rows that have every covariate, and notes on what was left out.
+
+    Columns come in a fixed order: the units, the response, and then the rest.
+    """
+    if missing not in ("raise", "drop"):
+        raise InputError(f"missing= must be 'raise' or 'drop', not {missing!r}.")
+    if len(table) == 0:
+        raise InputError("The data have no rows.")
+
+    def columns(nodes: list[Node]) -> list[str]:
+        names = dict.fromkeys(name for node in nodes for name in node.names())
+        is_column = [n for n in names if n in table.frame or n not in table.context]
+        return [table.column(name).name for name in is_column if name not in lines.latents]
+
+    units = columns([each.readings.unit for each in measured if each.readings.unit])
+    response, covariates = columns([lines.response]), columns(list(_covariates(lines)))
+    readings = columns([node for each in measured for node in each.readings.nodes()])
+    if latent := set(lines.latents) & set(lines.response.names()):
+        raise InputError(f"The response cannot be the latent covariate '{latent.pop()}'.")
+    notes = [
+        f"The data's column '{name}' is not used: measured() defines '{name}'."
+        for name in lines.latents
+        if name in table.frame
+    ]
+    used = Table(table.frame[list(dict.fromkeys(units + response + covariates + readings))], table.context)
+    incomplete = [name for name in dict.fromkeys(units + covariates) if used.blank([name]).any()]
+    if not incomplete:
+        return used, notes
+    blank = used.blank(incomplete)
+    if missing == "raise":
+        places = "; ".join(f"'{name}' in {used.where(used.blank([name]))}" for name in incomplete[:5])
+        raise InputError(
+            f"Values are missing: {places}. Fill them in, or leave those rows out with "
+            "missing='drop'."
+        )
+    if blank.all():
+        raise InputError(f"No rows are left after dropping those without {listing(incomplete)}.")
+    notes.append(f"Dropped {counted(blank.sum(), 'row')} with missing {listing(incomplete)}.")
+    return used.take(~blank), notes
+
+
+def _covariates(lines: Lines) -> Iterator[Node]:
+    for side in (*lines.parameters.values(), *lines.latents.values()):
+        if side:
+            yield from (node for product in side.linear for node in product)
+            yield from (*side.special, *side.offsets)
+    yield from lines.modifiers.values()
+
+
+def standard_order(table: Table) -> Array:
+    """Sort the rows by their values, so that one seed gives one result however they came."""
+    codes = [pd.factorize(column, sort=True)[0] for _, column in table.frame.items()]
+    return np.lexsort(codes[::-1])

@@ -1,0 +1,106 @@
+"""Which prior each named quantity gets: the user's, the classic one, or the default."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from fieldfit.errors import InputError, choices
+from fieldfit.io.archive import storable
+from fieldfit.priors.density import Density
+from fieldfit.priors.distributions import Prior, as_prior, student_t, variance_inverse_gamma
+
+# Default priors are this many times wider than the spread of what they explain.
+WIDTH = 2.5
+CLASSIC_SD = variance_inverse_gamma(0.001, 0.001)
+
+
+def default_sd(scale: float) -> Prior:
+    return student_t(3, 0, WIDTH * scale)
+
+
+@storable
+class Parameter:
+    """A named number of the model. `typical` is a plausible value; `spread` a plausible change."""
+
+    name: str
+    prior: Prior
+    typical: float
+    spread: float
+    lower: float = -math.inf
+    upper: float = math.inf
+
+    def density(self) -> Density:
+        return self.prior.density(self.lower, self.upper)
+
+    def allowed(self, value: float) -> float:
+        """`value`, or the prior's median if the prior rules it out or is much narrower."""
+        if self.prior.is_fixed:
+            return self.prior.parameters[0]
+        density = self.density()
+        low, median, high = (self.prior.quantile(p, self.lower) for p in (1e-4, 0.5, 1 - 1e-4))
+        if density.lower < value < density.upper and not (value < low or value > high):
+            return value
+        return median if density.lower < median < density.upper else self.typical
+
+
+@dataclass
+class PriorChoice:
+    """Hands out priors while a model is built, and remembers the names that it has seen."""
+
+    given: Mapping[str, Prior]
+    classic: bool = False
+    names: dict[str, str] = field(default_factory=dict)
+
+    def own(self, name: str) -> Prior | None:
+        return next((prior for key, prior in self.given.items() if _key(key) == _key(name)), None)
+
+    def parameter(self, default: Parameter, classic: Prior | None = None) -> Parameter:
+        name = default.name
+        if _key(name) in self.names:
+            raise InputError(
+                f"Two parts of the model are both called '{name}'. "
+                "Rename the column, or give one of the terms a name=."
+            )
+        self.names[_key(name)] = name
+        own = self.own(name)
+        prior = own or (classic if self.classic and classic else default.prior)
+        chosen = replace(default, prior=prior)
+        if own:
+            _check_support(chosen)
+        return chosen
+
+    def sd(self, name: str, scale: float, typical: float) -> Parameter:
+        return self.parameter(Parameter(name, default_sd(scale), typical, scale, 0.0), CLASSIC_SD)
+
+    def refuse_unused(self) -> None:
+        for name in self.given:
+            if _key(name) not in self.names:
+                raise InputError(
+                    f"There is a prior for '{name}', but the model has nothing of that name. "
+                    + choices(name, self.names.values())
+                )
+
+
+def read_priors(priors: object) -> tuple[dict[str, Prior], bool]:
+    """The user's own priors by name, and whether the rest are the classic ones."""
+    if priors is None or (isinstance(priors, str) and priors in ("default", "classic")):
+        return {}, priors == "classic"
+    if not isinstance(priors, Mapping):
+        raise InputError("priors= takes 'classic', or a dict such as {'x': 'normal(0, 1)'}.")
+    return {str(name): as_prior(prior) for name, prior in priors.items()}, False
+
+
+def _key(name: str) -> str:
+    """Spaces matter only inside a level's brackets."""
+    term, bracket, level = name.partition("[")
+    return "".join(term.split()).replace("^", "**") + bracket + level
+
+
+def _check_support(parameter: Parameter) -> None:
+    density, prior = parameter.density(), parameter.prior
+    fixed_outside = prior.is_fixed and not density.lower < prior.parameters[0] < density.upper
+    if fixed_outside or density.lower >= density.upper:
+        raise InputError(
+            f"The prior {prior} leaves no possible value for '{parameter.name}', "
+            f"which lies between {parameter.lower:g} and {parameter.upper:g}."
+        )

@@ -1,0 +1,170 @@
+"""The named priors. A prior on a positive quantity is cut off at zero."""
+
+import inspect
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+from scipy import special
+
+from fieldfit.errors import InputError, choices
+from fieldfit.formula.options import constant
+from fieldfit.formula.parser import parse_expression
+from fieldfit.formula.syntax import Call
+from fieldfit.io.archive import storable
+from fieldfit.priors import density as shapes
+from fieldfit.priors.density import Density
+
+
+@storable
+class Prior:
+    kind: str
+    parameters: tuple[float, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.kind}({', '.join(f'{value:.4g}' for value in self.parameters)})"
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.kind == "fixed"
+
+    def density(self, lower: float = -math.inf, upper: float = math.inf) -> Density:
+        """The compiled density, cut off at the limits of the quantity that it is for."""
+        density = Density(**_SHAPES[self.kind](*self.parameters))
+        density.lower, density.upper = max(density.lower, lower), min(density.upper, upper)
+        return density
+
+    def quantile(self, p: float, lower: float = -math.inf) -> float:
+        """A quantile of the part above `lower`. It is NaN for an improper prior."""
+        d = self.density()
+        a, b, c = d.a, d.b, d.c
+        if d.shape in (shapes.NORMAL, shapes.STUDENT):
+            df = c if d.shape == shapes.STUDENT else math.inf
+            return float(a - b * special.stdtrit(df, (1 - p) * special.stdtr(df, (a - lower) / b)))
+        if d.shape == shapes.LOGNORMAL:
+            return math.exp(min(a + b * special.ndtri(p), 700))
+        if d.shape == shapes.POWER:
+            power = max(special.gammaincinv((a + 1) / c, p if c > 0 else 1 - p) / b, 1e-300)
+            return float(power ** (1 / c))
+        if d.shape == shapes.BETA:
+            width = d.upper - d.lower
+            cut = special.betainc(a + 1, b + 1, min(max((lower - d.lower) / width, 0), 1))
+            return float(d.lower + width * special.betaincinv(a + 1, b + 1, cut + p * (1 - cut)))
+        return math.nan
+
+
+def _shape(shape: int, a: float = 0, b: float = 0, c: float = 0, **support: float) -> Any:
+    return {"shape": shape, "a": a, "b": b, "c": c, **support}
+
+
+_SHAPES: dict[str, Callable[..., Any]] = {
+    "normal": lambda mean, sd: _shape(shapes.NORMAL, mean, sd),
+    "student_t": lambda df, mean, sd: _shape(shapes.STUDENT, mean, sd, df),
+    "lognormal": lambda mean, sd: _shape(shapes.LOGNORMAL, mean, sd, lower=0),
+    "gamma": lambda shape, rate: _shape(shapes.POWER, shape - 1, rate, 1, lower=0),
+    "inverse_gamma": lambda shape, scale: _shape(shapes.POWER, -shape - 1, scale, -1, lower=0),
+    "variance_inverse_gamma": lambda a, b: _shape(shapes.POWER, -2 * a - 1, b, -2, lower=0),
+    "pc_sd": lambda u, p: _shape(shapes.POWER, 0, -math.log(p) / u, 1, lower=0),
+    "pc_range": lambda u, p: _shape(shapes.POWER, -2, -math.log(p) * u, -1, lower=0),
+    "beta": lambda a, b, low, high: _shape(shapes.BETA, a - 1, b - 1, lower=low, upper=high),
+    "uniform": lambda low, high: _shape(shapes.BETA, lower=low, upper=high),
+    "equally_likely": lambda first, last, count: _shape(
+        shapes.BETA,
+        lower=first - (last - first) / (count - 1) / 2,
+        upper=last + (last - first) / (count - 1) / 2,
+        steps=int(count),
+    ),
+    "flat": lambda: _shape(shapes.FLAT),
+    "fixed": lambda value: _shape(shapes.FLAT),
+}
+
+
+def _prior(kind: str, positive: str = "", **parameters: Any) -> Prior:
+    for name, value in parameters.items():
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(f"In the prior {kind}(), '{name}' must be a finite number.")
+        if name in positive.split() and value <= 0:
+            raise InputError(f"In the prior {kind}(), '{name}' must be positive.")
+    if parameters.get("lower", 0) >= parameters.get("upper", 1):
+        raise InputError(f"In the prior {kind}(), 'lower' must be below 'upper'.")
+    if parameters.get("p", 0) >= 1:
+        raise InputError(f"In the prior {kind}(), the probability 'p' must be below 1.")
+    return Prior(kind, tuple(map(float, parameters.values())))
+
+
+def normal(mean: float, sd: float) -> Prior:
+    return _prior("normal", "sd", mean=mean, sd=sd)
+
+
+def student_t(df: float, mean: float, sd: float) -> Prior:
+    """Student's t with location `mean` and scale `sd`."""
+    return _prior("student_t", "df sd", df=df, mean=mean, sd=sd)
+
+
+def lognormal(mean: float, sd: float) -> Prior:
+    """The logarithm is normal(mean, sd)."""
+    return _prior("lognormal", "sd", mean=mean, sd=sd)
+
+
+def gamma(shape: float, rate: float) -> Prior:
+    return _prior("gamma", "shape rate", shape=shape, rate=rate)
+
+
+def inverse_gamma(shape: float, scale: float) -> Prior:
+    return _prior("inverse_gamma", "shape scale", shape=shape, scale=scale)
+
+
+def variance_inverse_gamma(shape: float, scale: float) -> Prior:
+    """For a standard deviation: its square is inverse_gamma(shape, scale)."""
+    return _prior("variance_inverse_gamma", "shape scale", shape=shape, scale=scale)
+
+
+def beta(a: float, b: float, lower: float = 0, upper: float = 1) -> Prior:
+    return _prior("beta", "a b", a=a, b=b, lower=lower, upper=upper)
+
+
+def uniform(lower: float, upper: float) -> Prior:
+    return _prior("uniform", lower=lower, upper=upper)
+
+
+def pc_sd(u: float, p: float) -> Prior:
+    """The penalised-complexity (exponential) prior with P(sd > u) = p."""
+    return _prior("pc_sd", "u p", u=u, p=p)
+
+
+def pc_range(u: float, p: float) -> Prior:
+    """The penalised-complexity prior for a range in the plane, with P(range < u) = p."""
+    return _prior("pc_range", "u p", u=u, p=p)
+
+
+def fixed(value: float) -> Prior:
+    return _prior("fixed", value=value)
+
+
+def flat() -> Prior:
+    return Prior("flat")
+
+
+_BY_NAME: dict[str, Callable[..., Prior]] = {
+    name: globals()[name] for name in _SHAPES if name in globals()
+}
+
+
+def as_prior(given: object) -> Prior:
+    """A `Prior`, or its spelling such as ``"normal(0, 10)"``."""
+    if isinstance(given, Prior):
+        return given
+    call = parse_expression(given) if isinstance(given, str) else None
+    if not isinstance(call, Call):
+        raise InputError(f"{given!r} is not a prior. Write one like 'normal(0, 10)'.")
+    if call.function not in _BY_NAME:
+        raise InputError(f"There is no prior '{call.function}'. {choices(call.function, _BY_NAME)}")
+    make = _BY_NAME[call.function]
+    arguments = [constant(node, {}) for node in call.arguments]
+    keywords = {name: constant(node, {}) for name, node in call.keywords}
+    try:
+        return make(*arguments, **keywords)
+    except TypeError:
+        wanted = ", ".join(inspect.signature(make).parameters)
+        raise InputError(f"Cannot read the prior '{given}'. Write {call.function}({wanted}).") from None

@@ -1,0 +1,130 @@
+"""What a term provides, and what it is told while it is built."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fieldfit.arrays import Array
+from fieldfit.errors import InputError
+from fieldfit.formula.options import Options
+from fieldfit.formula.syntax import Node, as_written
+from fieldfit.formula.table import Table
+from fieldfit.io.archive import storable
+from fieldfit.priors.choice import Parameter, PriorChoice
+from fieldfit.priors.distributions import Prior
+from fieldfit.terms.margins import Basis, Margin, product
+from fieldfit.terms.penalties import Penalty
+
+
+class Anchors(NamedTuple):
+    """Independent priors Σⱼ values[i, j] β[columns[i, j]] ~ N(mean[i], 1/precision[i]).
+
+    They hold what a penalty leaves free. A very large precision makes one a constraint.
+    """
+
+    columns: Array
+    values: Array
+    mean: Array
+    precision: Array
+
+
+class Grid(NamedTuple):
+    """A term's design at some covariate values, and those values as the user knows them."""
+
+    columns: dict[str, Any]
+    basis: Basis
+
+
+@storable
+class Term:
+    """A sum of basis functions with a Gaussian prior, frozen at fit time."""
+
+    label: str
+    margins: tuple[Margin, ...]
+    hyperparameters: tuple[Parameter, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod(margin.size for margin in self.margins)
+
+    def basis(self, table: Table) -> Basis:
+        return product(self.margins, [margin.read(table) for margin in self.margins], len(table))
+
+    def penalty(self) -> Penalty | None:
+        """A new compiled precision, for a term with hyperparameters."""
+        return None
+
+    def anchors(self) -> Anchors | None:
+        return None
+
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The coefficients, if each has a prior of its own."""
+        return ()
+
+    def coefficient_names(self) -> list[str]:
+        """Names for the coefficients, if they mean something one by one."""
+        return [parameter.name for parameter in self.parameters()]
+
+    def curve(self, points: int) -> Grid | None:
+        """A coarse grid on which a sampler must have converged, for a term that is a curve."""
+        return None
+
+    def intercept_shift(self) -> float:
+        """The squared distance, in sds of its covariates, from the data to the term's zero."""
+        return 0.0
+
+    def extended(
+        self, table: Table, draws: Array, hyperparameters: Array, noise: Callable[[str], Array]
+    ) -> tuple["Term", Array]:
+        """The term and its draws (draw, coefficient), grown to cover new rows.
+
+        `noise(key)` gives one standard normal per draw, the same whenever the key is.
+        """
+        return self, draws
+
+    def grid(self, points: int) -> Grid:
+        """All combinations of the margins' grids."""
+        grids = [margin.grid(points) for margin in self.margins]
+        picks = [pick.ravel() for pick in np.indices([len(values) for values, _ in grids])]
+        covariates = [values[pick] for (values, _), pick in zip(grids, picks, strict=True)]
+        shown = {
+            as_written(margin.expression): labels[pick]
+            for margin, (_, labels), pick in zip(self.margins, grids, picks, strict=True)
+        }
+        return Grid(shown, product(self.margins, covariates, len(picks[0]) if picks else 1))
+
+
+@dataclass
+class Site:
+    """The predictor that a term is being built for."""
+
+    table: Table  # latent covariates appear here as the means of their readings
+    latents: frozenset[str]
+    prefix: str
+    centre: float
+    scale: float
+    priors: PriorChoice
+    classic_coefficient: Prior
+    # Products of covariates that some term already fits without a penalty.
+    claimed: set[frozenset[Node]] = field(default_factory=set)
+
+    def label(self, options: Options, arguments: str) -> str:
+        name = options.typed("name", "")
+        return name or f"{self.prefix}{options.call.function}({arguments})"
+
+    def sd(self, label: str, per: float = 1.0) -> Parameter:
+        """The hyperparameter of a term whose effect is about `per` times that sd."""
+        return self.priors.sd(f"{label}.sd", self.scale / per, 0.3 * self.scale / per)
+
+    def latent_in(self, node: Node) -> str | None:
+        return next((name for name in node.names() if name in self.latents), None)
+
+    def refuse_latent(self, node: Node) -> None:
+        if name := self.latent_in(node):
+            raise InputError(
+                f"'{name}' is measured with error, so it cannot be used as in {node}. It can "
+                f"enter as {name}, I({name}^2), {name}:other, s({name}) or te({name}, other)."
+            )

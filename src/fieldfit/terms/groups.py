@@ -1,0 +1,82 @@
+"""(1 | g) and (x || g): an independent N(0, sd²) intercept or slope for each group."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from fieldfit.arrays import Array
+from fieldfit.errors import InputError
+from fieldfit.formula.algebra import Product, expand, products_of
+from fieldfit.formula.syntax import Call, Node, Operation, as_written
+from fieldfit.formula.table import Table, check_expression
+from fieldfit.io.archive import storable
+from fieldfit.terms import penalties
+from fieldfit.terms.base import Site, Term
+from fieldfit.terms.linear import coded
+from fieldfit.terms.margins import Levels, product
+
+
+@storable
+class Groups(Term):
+    """The first margin is the grouping; any others multiply it."""
+
+    def penalty(self) -> penalties.Penalty:
+        return penalties.diagonal(np.ones(self.size))
+
+    def extended(
+        self, table: Table, draws: Array, hyperparameters: Array, noise: Callable[[str], Array]
+    ) -> tuple[Term, Array]:
+        grouping = self.margins[0]
+        assert isinstance(grouping, Levels)
+        known = set(grouping.levels)
+        new = [level for level in table.labels(grouping.expression)[1] if level not in known]
+        if not new:
+            return self, draws
+        each = range(self.size // grouping.size)
+        effects = np.column_stack([noise(f"{level} {j}") for level in new for j in each])
+        grown = replace(grouping, levels=(*grouping.levels, *new))
+        term = replace(self, margins=(grown, *self.margins[1:]))
+        return term, np.hstack([draws, hyperparameters * effects])
+
+
+def groups(bar: Node, site: Site) -> list[Term]:
+    assert isinstance(bar, Operation)
+    if len(bar.operands) != 2:
+        raise InputError(f"Cannot read ({bar}). Put each random term in brackets of its own.")
+    effects = expand(bar.operands[0])
+    if not effects:
+        raise InputError(f"({bar}) has neither an intercept nor a slope.")
+    if bar.operators[0] == "|" and len(effects) > 1:
+        raise InputError(
+            f"({bar}) asks for correlated random effects, which are not available. "
+            f"Write ({bar.operands[0]} || {bar.operands[1]}) for independent ones."
+        )
+    terms: list[Term] = []
+    for grouping in (_grouping(factors, site) for factors in products_of(bar.operands[1])):
+        for effect, margins in coded(effects, replace(site, claimed=set())):
+            name = ":".join(map(str, effect)) or "1"
+            label = f"{site.prefix}({name} | {grouping.expression})"
+            rows = len(site.table)
+            values = product(margins, [margin.read(site.table) for margin in margins], rows).values
+            if not values.any():
+                raise InputError(f"'{name}' is zero throughout, so {label} has no effect.")
+            sd = site.sd(label, per=float(values.std() or np.abs(values).max()))
+            terms.append(Groups(label, (grouping, *margins), (sd,)))
+    return terms
+
+
+def _grouping(factors: Product, site: Site) -> Levels:
+    nodes = tuple(
+        node.arguments[0] if isinstance(node, Call) and node.function == "C" and node.arguments else node
+        for node in factors
+    )
+    if not nodes:
+        raise InputError("A random term needs a column after its bar, as in (1 | plot).")
+    node = nodes[0] if len(nodes) == 1 else Operation((":",) * (len(nodes) - 1), nodes)
+    check_expression(node)
+    site.refuse_latent(node)
+    levels = site.table.labels(node)[1]
+    if len(levels) < 2:
+        raise InputError(f"'{as_written(node)}' has only one group. A random term needs several.")
+    return Levels(node, as_written(node), tuple(levels))
