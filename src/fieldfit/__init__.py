@@ -1,1 +1,49 @@
 """Bayesian regression for field data."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from fieldfit.errors import FitWarning, InputError
+
+if TYPE_CHECKING:
+    from fieldfit import datasets, priors
+    from fieldfit.api.model import Model, fit
+    from fieldfit.api.results import Check, Fit, load
+    from fieldfit.engines.mcmc import MCMC
+    from fieldfit.io.tables import read, write
+
+__version__ = "0.1.0"
+__all__ = [
+    "MCMC",
+    "Check",
+    "Fit",
+    "FitWarning",
+    "InputError",
+    "Model",
+    "datasets",
+    "fit",
+    "load",
+    "priors",
+    "read",
+    "write",
+]
+
+# Imported on first use, so that the command line's help does not wait for NumPy and Numba.
+_HOMES = {
+    **dict.fromkeys(["Model", "fit"], "api.model"),
+    **dict.fromkeys(["Check", "Fit", "load"], "api.results"),
+    **dict.fromkeys(["read", "write"], "io.tables"),
+    "MCMC": "engines.mcmc",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"fieldfit.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"fieldfit.{name}")
+    raise AttributeError(f"module 'fieldfit' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

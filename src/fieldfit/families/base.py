@@ -86,6 +86,10 @@ class Family(ABC):
         """Columns that the kernel needs and that depend on the data alone."""
         return []
 
+    def extreme(self, y: Array, trials: Array) -> Array:
+        """−1 where a lower mean always fits y better, 1 where a higher one does, and else 0."""
+        return np.zeros(len(y))
+
     def parameters(self, eta: Array) -> list[Array]:
         return [link.inverse(line) for link, line in zip(self.links.values(), eta, strict=True)]
 

@@ -44,6 +44,9 @@ class Binomial(Family):
     def prepare(self, y: Array, trials: Array) -> list[Array]:
         return [trials, -np.log1p(trials) - special.betaln(y + 1, trials - y + 1)]
 
+    def extreme(self, y: Array, trials: Array) -> Array:
+        return np.asarray(1.0 * (y == trials) - (y == 0))
+
     def cdf(self, y: Array, theta: list[Array], trials: Array) -> Array:
         inside = special.betainc(trials - y, y + 1, 1 - theta[0])
         return np.where(y < 0, 0.0, np.where(y >= trials, 1.0, inside))

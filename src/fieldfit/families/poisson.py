@@ -36,6 +36,9 @@ class Poisson(Family):
     def prepare(self, y: Array, trials: Array) -> list[Array]:
         return [special.gammaln(y + 1)]
 
+    def extreme(self, y: Array, trials: Array) -> Array:
+        return np.where(y == 0, -1.0, 0.0)
+
     def cdf(self, y: Array, theta: list[Array], trials: Array) -> Array:
         return np.where(y < 0, 0.0, special.pdtr(y, theta[0]))
 

@@ -48,6 +48,10 @@ def check_expression(node: Node, terms: tuple[str, ...] = ()) -> None:
             )
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float | np.integer | np.floating)
+
+
 def label(value: Any) -> str:
     """A level's name, the same whether a file held 7, 7.0 or '7'."""
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
@@ -118,7 +122,9 @@ class Table:
         if isinstance(node, Operation) and node.operators[0] == ":":
             parts = [self.labels(operand) for operand in node.operands]
             combined, codes = np.unique([c for c, _ in parts], axis=1, return_inverse=True)
-            named = [[names[c] for c in row] for row, (_, names) in zip(combined, parts, strict=True)]
+            named = [
+                [names[c] for c in row] for row, (_, names) in zip(combined, parts, strict=True)
+            ]
             return codes.ravel(), [":".join(names) for names in zip(*named, strict=True)]
         values = self.column(node.name) if isinstance(node, Name) else self.numbers(node)
         codes, levels = pd.factorize(values, sort=True)
@@ -146,7 +152,7 @@ class Table:
         return bool(pd.api.types.is_string_dtype(column) and (parsed % 1 == 0).all())
 
     def _is_constant(self, name: str) -> bool:
-        return name not in self.frame.columns and isinstance(self.context.get(name), int | float)
+        return name not in self.frame.columns and is_number(self.context.get(name))
 
     def _evaluate(self, node: Node) -> Any:
         match node:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import zipfile
 import zlib
 from pathlib import Path
@@ -26,7 +27,7 @@ def storable(cls: Class) -> Class:
     return dataclasses.dataclass(frozen=True)(cls)  # type: ignore[return-value]
 
 
-def write(value: object, path: str | Path) -> None:
+def write(value: object, path: str | os.PathLike[str]) -> None:
     arrays: list[Any] = []
     description = {"format": FORMAT, "version": VERSION, "content": _encode(value, arrays)}
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
@@ -36,9 +37,9 @@ def write(value: object, path: str | Path) -> None:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def read(path: str | Path) -> object:
+def read(path: str | os.PathLike[str]) -> object:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(Path(path).expanduser()) as archive:
             description = json.loads(archive.read("fit.json"))
             if description["format"] != FORMAT:
                 raise ValueError

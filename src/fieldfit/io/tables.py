@@ -37,12 +37,12 @@ def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
     Text that a spreadsheet would run as a formula gets an apostrophe, which `read` removes.
     """
-    separator = _separator(path)
+    separator = separator_for(path)
     with replacing(path) as temporary:
         delimited.dump(from_memory(frame), temporary, separator)
 
 
-def _separator(path: str | os.PathLike[str]) -> str:
+def separator_for(path: str | os.PathLike[str]) -> str:
     extension = Path(path).suffix.lower()
     if extension not in _SEPARATORS:
         raise InputError(f"Cannot write a table to '{path}'. End the name in .csv or .tsv.")

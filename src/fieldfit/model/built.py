@@ -80,7 +80,9 @@ def build(structure: Structure, table: Table) -> Built:
         _true_values(latent, table, units[latent.name], line, components, rows_of)
         for latent, line in zip(structure.latents, lines, strict=True)
     ]
-    return Built(values=values, response=response, components=tuple(components), latents=tuple(latents))
+    return Built(
+        values=values, response=response, components=tuple(components), latents=tuple(latents)
+    )
 
 
 def _true_values(

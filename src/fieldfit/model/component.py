@@ -15,7 +15,15 @@ from fieldfit.model.coefficient_prior import (
     new_coefficient_prior,
 )
 from fieldfit.model.cross_products import CrossProducts, new_pairs
-from fieldfit.model.design import Design, Truth, add_effect, add_transposed, follows, new_design, term_design
+from fieldfit.model.design import (
+    Design,
+    Truth,
+    add_effect,
+    add_transposed,
+    follows,
+    new_design,
+    term_design,
+)
 from fieldfit.model.likelihood import Likelihood
 from fieldfit.model.pattern import Pattern
 from fieldfit.model.structure import Predictor
@@ -64,7 +72,9 @@ def new_component(
         prior=prior,
         rows=shared(indices(pattern.rows)),
         columns=shared(indices(pattern.columns)),
-        cross_products=CrossProducts(pairs=pairs, weight=np.zeros(len(table)), unmoving=np.zeros(entries)),
+        cross_products=CrossProducts(
+            pairs=pairs, weight=np.zeros(len(table)), unmoving=np.zeros(entries)
+        ),
         anchor_precision=shared(anchor_precision(prior, entries)),
     )
 

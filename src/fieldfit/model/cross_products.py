@@ -40,7 +40,9 @@ class CrossProducts(Record):
 
 def new_pairs(designs: Sequence[Design], pattern: Pattern) -> tuple[Pair, ...]:
     by_width = sorted(designs, key=lambda design: design.columns.shape[1])  # long inner loops
-    return tuple(_pair(a, b, pattern) for a, b in itertools.combinations_with_replacement(by_width, 2))
+    return tuple(
+        _pair(a, b, pattern) for a, b in itertools.combinations_with_replacement(by_width, 2)
+    )
 
 
 def _pair(first: Design, second: Design, pattern: Pattern) -> Pair:
@@ -51,7 +53,9 @@ def _pair(first: Design, second: Design, pattern: Pattern) -> Pair:
     else:
         a, b = first.fixed_cell[first_row].astype(np.int64), second.fixed_cell[second_row]
         cells, one = distinct(a * len(second.columns) + b)
-        offset = (cells - a) * first.moving_cells * second.moving_cells - b * np.int64(second.moving_cells)
+        offset = (cells - a) * first.moving_cells * second.moving_cells - b * np.int64(
+            second.moving_cells
+        )
         left = first.columns.reshape(-1, first.moving_cells, 1, first.columns.shape[1], 1)
         right = second.columns.reshape(-1, 1, second.moving_cells, 1, second.columns.shape[1])
         positions = pattern.add(left[a[one]], right[b[one]])
@@ -76,7 +80,12 @@ def multiplications(pair: Pair) -> int:
 
 @inlined
 def _add_square(pair: Pair, out: Vector, width: int) -> None:
-    cell, values, weight, positions = pair.first.cell, pair.first.values, pair.weight, pair.positions
+    cell, values, weight, positions = (
+        pair.first.cell,
+        pair.first.values,
+        pair.weight,
+        pair.positions,
+    )
     for r in range(len(weight)):
         at, start = cell[r] * (width * (width + 1) // 2), r * width
         for a in range(width):

@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldfit.arrays import Array, IndexMatrix, Indices, Vector, distinct, floats, indices, row_keys, shared
+from fieldfit.arrays import (
+    Array,
+    IndexMatrix,
+    Indices,
+    Vector,
+    distinct,
+    floats,
+    indices,
+    row_keys,
+    shared,
+)
 from fieldfit.compiled import Record, helper, inlined, kernel, vectors
 from fieldfit.formula.table import Table
 from fieldfit.terms.base import Term
@@ -73,7 +83,10 @@ def term_design(term: Term, table: Table, truths: Mapping[str, Truth], start: in
 def new_design(fixed: Basis, moving: Sequence[tuple[Numeric, Truth, int]] = ()) -> Design:
     units = [truth.unit_of_row for _, truth, _ in moving]
     row, first = distinct(row_keys(fixed.cell, *fixed.values.T, *units))
-    fixed_cell, fixed_values = shared(indices(fixed.cell[first])), shared(floats(fixed.values[first].ravel()))
+    fixed_cell, fixed_values = (
+        shared(indices(fixed.cell[first])),
+        shared(floats(fixed.values[first].ravel())),
+    )
     columns, followers = fixed.columns, []
     for margin, truth, stride in moving:
         axis, own = margin.axis()

@@ -12,28 +12,28 @@ from fieldfit.errors import InputError, counted
 from fieldfit.families.base import Reference
 from fieldfit.formula.algebra import is_bar
 from fieldfit.formula.syntax import Call, Name, Node
-from fieldfit.formula.table import Table
+from fieldfit.formula.table import Table, is_number
 from fieldfit.model.lines import Lines, Side
 from fieldfit.model.measured import Measured, read_measured, with_parameters
 from fieldfit.model.readings import Units, units_of
 from fieldfit.model.response import check_response, freeze_response
+from fieldfit.model.rows import complete_rows
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Latent, Predictor, Structure
-from fieldfit.priors.choice import PriorChoice
+from fieldfit.priors.choice import CLASSIC_SD, Parameter, PriorChoice, default_sd
 from fieldfit.priors.distributions import Prior, flat, normal
 from fieldfit.terms import TERMS
 from fieldfit.terms.base import Site, Term
 from fieldfit.terms.groups import groups
 from fieldfit.terms.linear import Linear, linear_terms, margin_of, with_priors
 from fieldfit.terms.margins import Levels
-from fieldfit.model.rows import complete_rows
-from fieldfit.priors.choice import CLASSIC_SD, Parameter, default_sd
 
 
 @dataclass(frozen=True)
 class Frozen:
     structure: Structure
-    table: Table  # the rows and columns that the model uses
+    table: Table  # the rows that were kept
+    columns: tuple[str, ...]  # those that the model uses
     notes: tuple[str, ...]
 
 
@@ -43,11 +43,13 @@ def freeze(
     lines, family = specification.lines(), specification.family
     table = Table(frame, context)
     measured = [
-        read_measured(name, side.measured, table) for name, side in lines.latents.items() if side.measured
+        read_measured(name, side.measured, table)
+        for name, side in lines.latents.items()
+        if side.measured
     ]
     for each in measured:
         table = table.assign(each.row_columns)
-    table, notes = complete_rows(table, lines, measured, missing)
+    table, columns, notes = complete_rows(table, lines, measured, missing)
     response = freeze_response(lines, family, table)
     seen = ~np.isnan(response.read(table))
     if not seen.any():
@@ -73,10 +75,14 @@ def freeze(
             reference = replace(reference, centre=reference.centre - float(shift))
         site = freezer.site(fitted, prefix, reference, classic)
         predictors.append(freezer.predictor(name, side, site, reference))
-    structure = Structure(specification.family_name, response, tuple(predictors), latents, freezer.size)
+    structure = Structure(
+        specification.family_name, response, tuple(predictors), latents, freezer.size
+    )
     _check_names(structure)
     freezer.priors.refuse_unused()
-    return Frozen(structure, table, tuple(notes))
+    # All else in the context is frozen into the structure or the table by now.
+    constants = {name: float(value) for name, value in context.items() if is_number(value)}
+    return Frozen(structure, Table(table.frame, constants), tuple(columns), tuple(notes))
 
 
 @dataclass
@@ -93,7 +99,9 @@ class _Freezer:
         latents = frozenset(self.lines.latents)
         return Site(table, latents, prefix, reference.centre, reference.scale, self.priors, classic)
 
-    def predictor(self, name: str, side: Side | None, site: Site, reference: Reference) -> Predictor:
+    def predictor(
+        self, name: str, side: Side | None, site: Site, reference: Reference
+    ) -> Predictor:
         if side is None and reference.alone:
             parameter = self.priors.parameter(*reference.alone)
             intercept = Linear(parameter.name, (), (), (parameter,))
@@ -118,14 +126,22 @@ class _Freezer:
         per_unit = self.table.take(units.first_row)
         centre = readings.centre - float(per_unit.total(side.offsets).mean())
         sd = Parameter(f"{name}.sd", default_sd(moments.sd), moments.sd, moments.sd, 0.0)
-        mean, spread = Reference(centre, moments.sd), Reference(math.log(moments.sd), alone=(sd, CLASSIC_SD))
+        mean, spread = (
+            Reference(centre, moments.sd),
+            Reference(math.log(moments.sd), alone=(sd, CLASSIC_SD)),
+        )
         site = self.site(per_unit, f"{name}_", mean, normal(0, 1000))
-        predictors = self.predictor(name, side, site, mean), self.predictor(sd.name, None, site, spread)
+        predictors = (
+            self.predictor(name, side, site, mean),
+            self.predictor(sd.name, None, site, spread),
+        )
         self.table = self.table.assign({name: moments.unit_means[units.of_row]})
         self.done += (Latent(name, readings, predictors),)
         return self.done[-1]
 
-    def _check_covariates(self, name: str, side: Side, linked: list[tuple[Name]], units: Units) -> None:
+    def _check_covariates(
+        self, name: str, side: Side, linked: list[tuple[Name]], units: Units
+    ) -> None:
         plain = [node for product in side.linear if product not in linked for node in product]
         for column in (c for node in (*plain, *side.special, *side.offsets) for c in node.names()):
             if column in self.lines.latents:

@@ -97,9 +97,7 @@ def _side(right: Node) -> Side:
     if len(measured) > 1 or any(len(call.arguments) != 1 or call.keywords for call in offsets):
         raise InputError(f"In '{right}', give measured() once at most, and offset() one argument.")
     special = tuple(node for node in whole if node not in offsets + measured)
-    return Side(
-        tuple(linear), special, tuple(call.arguments[0] for call in offsets), *measured
-    )
+    return Side(tuple(linear), special, tuple(call.arguments[0] for call in offsets), *measured)
 
 
 def _function(node: Node) -> str | None:

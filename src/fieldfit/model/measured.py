@@ -76,7 +76,9 @@ def _variances(
             return tuple(map(Name, row_columns))
         raise options.error("var", "a number, or one per reading, or one per row")
     nodes = node.items if isinstance(node, Items) else (node,) * count
-    if len(nodes) != count or any(isinstance(n, Literal) and isinstance(n.value, str) for n in nodes):
+    if len(nodes) != count or any(
+        isinstance(n, Literal) and isinstance(n.value, str) for n in nodes
+    ):
         raise options.error("var", f"a number, a column, a list of {count} of those, or 'separate'")
     return nodes
 
@@ -89,7 +91,9 @@ def _correlation(options: Options) -> Array:
         raise options.error("cor", f"a number, or a {count}×{count} matrix with a diagonal of 1")
     if not is_covariance(matrix):
         lowest = -1 / (count - 1)
-        raise options.error("cor", f"symmetric and positive definite (one number: {lowest:.3g} to 1)")
+        raise options.error(
+            "cor", f"symmetric and positive definite (one number: {lowest:.3g} to 1)"
+        )
     return np.asarray(matrix)
 
 
@@ -128,7 +132,9 @@ def with_parameters(measured: Measured, observed: Observed, priors: PriorChoice)
     seen = ~np.isnan(values)
     for label, column in zip(labels, values.T, strict=True):
         if len(np.unique(column[~np.isnan(column)])) < 2:
-            raise InputError(f"The reading '{label}' is blank or constant. Remove it from measured().")
+            raise InputError(
+                f"The reading '{label}' is blank or constant. Remove it from measured()."
+            )
     centre, sds = float(np.nanmean(values)), np.nanstd(values, axis=0)
     gains = np.ones(len(labels))
     if measured.gain:
@@ -143,7 +149,9 @@ def with_parameters(measured: Measured, observed: Observed, priors: PriorChoice)
     error = math.sqrt(np.nansum((common - means[:, None]) ** 2) / max(repeats, 1))
 
     def around(quantity: str, label: str, typical: float, mean: float, sd: float) -> Parameter:
-        return priors.parameter(Parameter(f"{name}.{quantity}[{label}]", normal(mean, sd), typical, sd))
+        return priors.parameter(
+            Parameter(f"{name}.{quantity}[{label}]", normal(mean, sd), typical, sd)
+        )
 
     suffixes = [f"[{label}]" for label in labels] if measured.error_sds > 1 else [""]
     readings = replace(
@@ -163,7 +171,9 @@ def with_parameters(measured: Measured, observed: Observed, priors: PriorChoice)
         ),
         error_sds=tuple(
             priors.sd(f"{name}.error_sd{suffix}", sd * scale, (error or sd / 2) * scale)
-            for suffix, scale in zip(suffixes[: measured.error_sds], np.abs(gains).tolist(), strict=False)
+            for suffix, scale in zip(
+                suffixes[: measured.error_sds], np.abs(gains).tolist(), strict=False
+            )
         ),
     )
     if measured.error_sds:

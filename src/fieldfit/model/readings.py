@@ -33,7 +33,9 @@ class Units(NamedTuple):
             return values
         result = np.full((len(self.first_row), *values.shape[1:]), np.nan)
         np.fmax.at(result, self.of_row, values)
-        differ = (np.abs(result[self.of_row] - values) > 1e-9 * np.abs(values)).reshape(len(values), -1)
+        differ = (np.abs(result[self.of_row] - values) > 1e-9 * np.abs(values)).reshape(
+            len(values), -1
+        )
         if differ.any():
             rows = self.of_row == self.of_row[differ.any(axis=1).argmax()]
             raise InputError(
@@ -84,7 +86,9 @@ class Readings:
         if self.entries:
             covariance = _per_unit(self.entries, table, units).reshape(-1, count, count)
         else:
-            variances = _per_unit(self.variances, table, units) if self.variances else np.ones_like(values)
+            variances = (
+                _per_unit(self.variances, table, units) if self.variances else np.ones_like(values)
+            )
             sds = np.sqrt(np.maximum(variances, 0))
             covariance = self.matrix * sds[:, :, None] * sds[:, None, :]
         seen = ~np.isnan(values)
@@ -95,7 +99,11 @@ class Readings:
 
     def _check_covariance(self, observed: Observed, table: Table) -> None:
         covariance = observed.covariance
-        source = "covariance" if self.entries else f"variance ({', '.join(map(str, dict.fromkeys(self.variances)))})"
+        source = (
+            "covariance"
+            if self.entries
+            else f"variance ({', '.join(map(str, dict.fromkeys(self.variances)))})"
+        )
         variances = np.diagonal(covariance, axis1=1, axis2=2)
         faults = {
             "is missing": np.isnan(covariance).any(axis=(1, 2)),

@@ -1,6 +1,6 @@
 """Which rows and columns a model uses, and an order of the rows that the user's cannot change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,10 @@ from fieldfit.model.measured import Measured
 
 def complete_rows(
     table: Table, lines: Lines, measured: list[Measured], missing: str
-) -> tuple[Table, list[str]]:
-    """The columns in use, on the rows that have every covariate, and notes on what was left out.
+) -> tuple[Table, list[str], list[str]]:
+    """The rows that have every covariate, the columns in use, and notes on what was left out.
 
-    Columns come in a fixed order: the units, the response, and then the rest.
+    The columns come in a fixed order: the units, the response, and then the rest.
     """
     if missing not in ("raise", "drop"):
         raise InputError(f"missing= must be 'raise' or 'drop', not {missing!r}.")
@@ -40,13 +40,16 @@ def complete_rows(
         for name in lines.latents
         if name in table.frame
     ]
-    used = Table(table.frame[list(dict.fromkeys(units + response + covariates + readings))], table.context)
+    names = list(dict.fromkeys(units + response + covariates + readings))
+    used = Table(table.frame.drop(columns=list(lines.latents), errors="ignore"), table.context)
     incomplete = [name for name in dict.fromkeys(units + covariates) if used.blank([name]).any()]
     if not incomplete:
-        return used, notes
+        return used, names, notes
     blank = used.blank(incomplete)
     if missing == "raise":
-        places = "; ".join(f"'{name}' in {used.where(used.blank([name]))}" for name in incomplete[:5])
+        places = "; ".join(
+            f"'{name}' in {used.where(used.blank([name]))}" for name in incomplete[:5]
+        )
         raise InputError(
             f"Values are missing: {places}. Fill them in, or leave those rows out with "
             "missing='drop'."
@@ -54,7 +57,7 @@ def complete_rows(
     if blank.all():
         raise InputError(f"No rows are left after dropping those without {listing(incomplete)}.")
     notes.append(f"Dropped {counted(blank.sum(), 'row')} with missing {listing(incomplete)}.")
-    return used.take(~blank), notes
+    return used.take(~blank), names, notes
 
 
 def _covariates(lines: Lines) -> Iterator[Node]:
@@ -65,7 +68,7 @@ def _covariates(lines: Lines) -> Iterator[Node]:
     yield from lines.modifiers.values()
 
 
-def standard_order(table: Table) -> Array:
+def standard_order(table: Table, names: Sequence[str]) -> Array:
     """Sort the rows by their values, so that one seed gives one result however they came."""
-    codes = [pd.factorize(column, sort=True)[0] for _, column in table.frame.items()]
+    codes = [pd.factorize(table.frame[name], sort=True)[0] for name in names]
     return np.lexsort(codes[::-1])

@@ -52,16 +52,18 @@ class PriorChoice:
     names: dict[str, str] = field(default_factory=dict)
 
     def own(self, name: str) -> Prior | None:
-        return next((prior for key, prior in self.given.items() if _key(key) == _key(name)), None)
+        return next(
+            (prior for key, prior in self.given.items() if name_key(key) == name_key(name)), None
+        )
 
     def parameter(self, default: Parameter, classic: Prior | None = None) -> Parameter:
         name = default.name
-        if _key(name) in self.names:
+        if name_key(name) in self.names:
             raise InputError(
                 f"Two parts of the model are both called '{name}'. "
                 "Rename the column, or give one of the terms a name=."
             )
-        self.names[_key(name)] = name
+        self.names[name_key(name)] = name
         own = self.own(name)
         prior = own or (classic if self.classic and classic else default.prior)
         chosen = replace(default, prior=prior)
@@ -74,7 +76,7 @@ class PriorChoice:
 
     def refuse_unused(self) -> None:
         for name in self.given:
-            if _key(name) not in self.names:
+            if name_key(name) not in self.names:
                 raise InputError(
                     f"There is a prior for '{name}', but the model has nothing of that name. "
                     + choices(name, self.names.values())
@@ -90,7 +92,7 @@ def read_priors(priors: object) -> tuple[dict[str, Prior], bool]:
     return {str(name): as_prior(prior) for name, prior in priors.items()}, False
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """Spaces matter only inside a level's brackets."""
     term, bracket, level = name.partition("[")
     return "".join(term.split()).replace("^", "**") + bracket + level

@@ -167,4 +167,6 @@ def as_prior(given: object) -> Prior:
         return make(*arguments, **keywords)
     except TypeError:
         wanted = ", ".join(inspect.signature(make).parameters)
-        raise InputError(f"Cannot read the prior '{given}'. Write {call.function}({wanted}).") from None
+        raise InputError(
+            f"Cannot read the prior '{given}'. Write {call.function}({wanted})."
+        ) from None

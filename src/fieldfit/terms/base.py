@@ -15,7 +15,7 @@ from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
 from fieldfit.priors.choice import Parameter, PriorChoice
 from fieldfit.priors.distributions import Prior
-from fieldfit.terms.margins import Basis, Margin, product
+from fieldfit.terms.margins import Basis, Margin, Value, product
 from fieldfit.terms.penalties import Penalty
 
 
@@ -76,25 +76,37 @@ class Term:
         """The squared distance, in sds of its covariates, from the data to the term's zero."""
         return 0.0
 
+    def extrapolated(self, table: Table) -> dict[str, Array]:
+        """For each covariate, the rows well outside its fitted range. Refuses unusable rows."""
+        return {as_written(m.expression): m.extrapolated(table) for m in self.margins}
+
     def extended(
         self, table: Table, draws: Array, hyperparameters: Array, noise: Callable[[str], Array]
     ) -> tuple["Term", Array]:
-        """The term and its draws (draw, coefficient), grown to cover new rows.
+        """The term and its draws (coefficient, draw), grown to cover new rows.
 
         `noise(key)` gives one standard normal per draw, the same whenever the key is.
         """
         return self, draws
 
     def grid(self, points: int) -> Grid:
-        """All combinations of the margins' grids."""
-        grids = [margin.grid(points) for margin in self.margins]
-        picks = [pick.ravel() for pick in np.indices([len(values) for values, _ in grids])]
-        covariates = [values[pick] for (values, _), pick in zip(grids, picks, strict=True)]
-        shown = {
-            as_written(margin.expression): labels[pick]
-            for margin, (_, labels), pick in zip(self.margins, grids, picks, strict=True)
-        }
-        return Grid(shown, product(self.margins, covariates, len(picks[0]) if picks else 1))
+        """All combinations of the margins' grids.
+
+        A number that only multiplies a penalised term is held at 1, which shows its coefficient.
+        """
+        held = [bool(self.hyperparameters) and isinstance(m, Value) for m in self.margins]
+        grids = [m.grid(points) for m in self.margins]
+        sizes = [1 if hold else len(values) for hold, (values, _) in zip(held, grids, strict=True)]
+        picks = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
+        covariates: list[Array | None] = []
+        shown = {}
+        for margin, hold, (values, labels), pick in zip(
+            self.margins, held, grids, picks, strict=True
+        ):
+            covariates.append(None if hold else values[pick])
+            if not hold:
+                shown[as_written(margin.expression)] = labels[pick]
+        return Grid(shown, product(self.margins, covariates, math.prod(sizes)))
 
 
 @dataclass

@@ -24,6 +24,10 @@ class Groups(Term):
     def penalty(self) -> penalties.Penalty:
         return penalties.diagonal(np.ones(self.size))
 
+    def extrapolated(self, table: Table) -> dict[str, Array]:
+        table.labels(self.margins[0].expression)  # a new group is fine, but a blank one is not
+        return Term.extrapolated(replace(self, margins=self.margins[1:]), table)
+
     def extended(
         self, table: Table, draws: Array, hyperparameters: Array, noise: Callable[[str], Array]
     ) -> tuple[Term, Array]:
@@ -34,10 +38,10 @@ class Groups(Term):
         if not new:
             return self, draws
         each = range(self.size // grouping.size)
-        effects = np.column_stack([noise(f"{level} {j}") for level in new for j in each])
+        effects = np.array([noise(f"{level} {j}") for level in new for j in each])
         grown = replace(grouping, levels=(*grouping.levels, *new))
         term = replace(self, margins=(grown, *self.margins[1:]))
-        return term, np.hstack([draws, hyperparameters * effects])
+        return term, np.vstack([draws, hyperparameters * effects])
 
 
 def groups(bar: Node, site: Site) -> list[Term]:
@@ -68,7 +72,9 @@ def groups(bar: Node, site: Site) -> list[Term]:
 
 def _grouping(factors: Product, site: Site) -> Levels:
     nodes = tuple(
-        node.arguments[0] if isinstance(node, Call) and node.function == "C" and node.arguments else node
+        node.arguments[0]
+        if isinstance(node, Call) and node.function == "C" and node.arguments
+        else node
         for node in factors
     )
     if not nodes:

@@ -61,7 +61,9 @@ def _declared_factor(call: Call, site: Site) -> Levels:
 
 def _latent_power(node: Node, site: Site) -> int:
     match node:
-        case Call("I", (Operation(("**",), (Name(), Literal(float() as power))),)) if power in range(1, 9):
+        case Call("I", (Operation(("**",), (Name(), Literal(float() as power))),)) if (
+            power in range(1, 9)
+        ):
             return int(power)
         case Name():
             pass

@@ -90,7 +90,7 @@ class Margin(ABC):
         return [as_written(self.expression)]
 
     def extrapolated(self, table: Table) -> Array:
-        return np.zeros(len(table), bool)
+        return np.zeros(len(self.read(table)), bool)
 
 
 @storable

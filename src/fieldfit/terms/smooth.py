@@ -77,7 +77,9 @@ class Smooth(Term):
         )
 
 
-def _along_each(splines: list[Spline], parts: list[Array], neutral: Callable[[int], Array]) -> list[Array]:
+def _along_each(
+    splines: list[Spline], parts: list[Array], neutral: Callable[[int], Array]
+) -> list[Array]:
     """Each spline's own matrix or vector, spread over the tensor product."""
     return [
         functools.reduce(np.kron, [part if s is own else neutral(s.size) for s in splines])
@@ -117,7 +119,9 @@ def _smooth(options: Options, site: Site, default_count: int) -> Term:
         hyperparameters.append(site.priors.parameter(omega))
     variance = np.sum(1 / _eigenvalues(splines).mean(axis=0)) / math.prod(counts)
     free = list(_free_parts(splines, site))
-    sds = [_free_sd(key, site.scale / per, stretch, by, by_margins, site) for key, _, stretch in free]
+    sds = [
+        _free_sd(key, site.scale / per, stretch, by, by_margins, site) for key, _, stretch in free
+    ]
     return Smooth(
         label,
         (*by_margins, *splines),
@@ -167,7 +171,9 @@ def _typical_multiplier(by_margins: list[Margin], site: Site) -> float:
     return float(values.std())
 
 
-def _free_parts(splines: list[Spline], site: Site) -> Iterator[tuple[frozenset[Node], Array, float]]:
+def _free_parts(
+    splines: list[Spline], site: Site
+) -> Iterator[tuple[frozenset[Node], Array, float]]:
     """The level and slopes: their covariates, how to read them off, and the knots' spread.
 
     The level is the smooth's mean over the data. A slope is per sd of the knots; the spread is
@@ -181,7 +187,9 @@ def _free_parts(splines: list[Spline], site: Site) -> Iterator[tuple[frozenset[N
     ramps = [np.linspace(-math.sqrt(3), math.sqrt(3), spline.size) for spline in splines]
     slopes = [
         (spline.expression, ramp, (spline.high - spline.low) / math.sqrt(12) / x.std())
-        for spline, ramp, x in zip(splines, _along_each(splines, ramps, np.ones), covariates, strict=True)
+        for spline, ramp, x in zip(
+            splines, _along_each(splines, ramps, np.ones), covariates, strict=True
+        )
         if not spline.cyclic
     ]
     for count in range(1, len(slopes) + 1):
@@ -192,7 +200,12 @@ def _free_parts(splines: list[Spline], site: Site) -> Iterator[tuple[frozenset[N
 
 
 def _free_sd(
-    key: frozenset[Node], scale: float, spread: float, by: Node | None, by_margins: list[Margin], site: Site
+    key: frozenset[Node],
+    scale: float,
+    spread: float,
+    by: Node | None,
+    by_margins: list[Margin],
+    site: Site,
 ) -> Array:
     """A free part's prior sd per level of `by`: a constraint where another term already fits it."""
     sd = WIDTH * scale * spread

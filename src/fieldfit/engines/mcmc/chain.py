@@ -53,7 +53,9 @@ class Chain:
 def analyses(built: Built) -> list[Analysis | None]:
     """Each predictor's symbolic factorisation, which all chains share."""
     found = [analyse(c.rows, c.columns, c.size) if c.size else None for c in built.components]
-    if (entries := max(each.nonzeros for each in found if each) if any(found) else 0) > MAX_FACTOR_ENTRIES:
+    if (
+        entries := max(each.nonzeros for each in found if each) if any(found) else 0
+    ) > MAX_FACTOR_ENTRIES:
         raise InputError(
             f"The model is too large: its precision's factor has {entries:,} entries, and at most "
             f"{MAX_FACTOR_ENTRIES:,} are allowed. Use fewer crossed groups or basis functions."
@@ -67,7 +69,9 @@ def new_chain(model: Built, shared: list[Analysis | None], rng: np.random.Genera
     for latent in built.latents:
         steps.append(truth_step(latent, clock, rounds=1))
         if len(latent.shifts) > 1 or latent.others:
-            steps.append(gauge_step(latent, built.values, clock, 1 if latent.others else SIDE_PERIOD))
+            steps.append(
+                gauge_step(latent, built.values, clock, 1 if latent.others else SIDE_PERIOD)
+            )
     blocks = tuple(
         _block(component, analysis, built, clock)
         for component, analysis in zip(built.components, shared, strict=True)
@@ -77,7 +81,9 @@ def new_chain(model: Built, shared: list[Analysis | None], rng: np.random.Genera
 
 
 def _block(component: Component, analysis: Analysis, built: Built, clock: Clock) -> Block:
-    others = [c for c in built.components if c.likelihood is component.likelihood and c is not component]
+    others = [
+        c for c in built.components if c.likelihood is component.likelihood and c is not component
+    ]
     uniform = all(
         np.ptp(other.offset) == 0 and all(len(design.cell) == 1 for design in other.designs)
         for other in others
@@ -90,7 +96,12 @@ def _block(component: Component, analysis: Analysis, built: Built, clock: Clock)
 
 @kernel
 def _run(
-    sweep: Sweep, rng: np.random.Generator, thin: int, truth_thin: int, values: Matrix, truths: Array
+    sweep: Sweep,
+    rng: np.random.Generator,
+    thin: int,
+    truth_thin: int,
+    values: Matrix,
+    truths: Array,
 ) -> None:
     clock = sweep.clock
     for draw in range(len(values)):

@@ -66,7 +66,11 @@ def assess(structure: Structure, values: Array) -> Convergence:
     stacked = np.concatenate([np.moveaxis(draws, -1, 0) for draws in quantities.values()])
     sizes, rhats = diagnose(stacked)
     starts = np.cumsum([0, *(draws.shape[-1] for draws in quantities.values())])[:-1]
-    worst = zip(np.fmin.reduceat(sizes, starts).tolist(), np.fmax.reduceat(rhats, starts).tolist(), strict=True)
+    worst = zip(
+        np.fmin.reduceat(sizes, starts).tolist(),
+        np.fmax.reduceat(rhats, starts).tolist(),
+        strict=True,
+    )
     return Convergence(dict(zip(quantities, worst, strict=True)), _apart(stacked, rhats))
 
 

@@ -98,11 +98,18 @@ class _Run:
                 warmup, self.thin = done * self.thin // 4, 4 * self.thin
                 self.begin(warmup, first)
                 continue
-            growth = min(max(1.1 * self.convergence.shortfall() - 1, 0.4), 1, room / done / self.thin)
-            more = self.runner.draw("Sampling further", math.ceil(done * growth), self.thin, self.truth_thin)
+            growth = min(
+                max(1.1 * self.convergence.shortfall() - 1, 0.4), 1, room / done / self.thin
+            )
+            more = self.runner.draw(
+                "Sampling further", math.ceil(done * growth), self.thin, self.truth_thin
+            )
             joined = [np.hstack(parts) for parts in zip(self.stretch, more, strict=True)]
             if joined[0].shape[1] > 2 * first:
-                joined, self.thin = [part[:, ::-2][:, ::-1].copy() for part in joined], 2 * self.thin
+                joined, self.thin = (
+                    [part[:, ::-2][:, ::-1].copy() for part in joined],
+                    2 * self.thin,
+                )
             self._keep(Stretch(*joined))
 
     def _keep(self, stretch: Stretch) -> None:

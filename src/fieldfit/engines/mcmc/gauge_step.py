@@ -36,10 +36,17 @@ def gauge_step(latent: TrueValues, values: Vector, clock: Clock, period: int) ->
 
     # The first widths are in the data's units; warm-up tunes them.
     spread = float(latent.gauge.deviations.std(axis=1).min()) / np.sqrt(len(latent.truth))
-    shifts = [calibration(a, spread, b) for a, b in zip(latent.shifts, latent.shifts[1:], strict=False)]
+    shifts = [
+        calibration(a, spread, b) for a, b in zip(latent.shifts, latent.shifts[1:], strict=False)
+    ]
     others = [calibration(each, 0.1 * abs(values[each.index])) for each in latent.others]
     return GaugeStep(
-        update=update, clock=clock, period=period, latent=latent, values=values, slices=(*shifts, *others)
+        update=update,
+        clock=clock,
+        period=period,
+        latent=latent,
+        values=values,
+        slices=(*shifts, *others),
     )
 
 

@@ -30,7 +30,9 @@ class Runner:
         """Draws of all chains, with the chain as the first axis."""
         clocks = [chain.sweep.clock for chain in self.chains]
         before, total = sum(clock.sweep for clock in clocks), len(clocks) * count * thin
-        tasks = [self.executor.submit(_draw, chain, count, thin, truth_thin) for chain in self.chains]
+        tasks = [
+            self.executor.submit(_draw, chain, count, thin, truth_thin) for chain in self.chains
+        ]
         try:
             for task in tasks:
                 while not _finished(task):

@@ -62,7 +62,11 @@ def _observe(surrogate: Surrogate, rate: float) -> None:
     """Move the running means towards the expansion at the current state."""
     component, rows = surrogate.component, surrogate.component.likelihood.current
     require(component.likelihood, rows, WEIGHT)
-    eta, score, weight = rows.eta[component.line], rows.score[component.line], rows.weight[component.line]
+    eta, score, weight = (
+        rows.eta[component.line],
+        rows.score[component.line],
+        rows.weight[component.line],
+    )
     mean_weight, mean_target, drift = surrogate.mean_weight, surrogate.mean_target, 0.0
     for i in range(len(eta)):
         drift += ((weight[i] - mean_weight[i]) / (weight[i] + mean_weight[i])) ** 2
@@ -78,7 +82,11 @@ def _adopt(surrogate: Surrogate, current: bool) -> None:
     weight, target = surrogate.mean_weight, surrogate.target
     if current:
         require(component.likelihood, rows, WEIGHT)
-        eta, score, weight = rows.eta[component.line], rows.score[component.line], rows.weight[component.line]
+        eta, score, weight = (
+            rows.eta[component.line],
+            rows.score[component.line],
+            rows.weight[component.line],
+        )
         for i in range(len(target)):
             target[i] = weight[i] * eta[i] + score[i]
     else:

@@ -1,0 +1,3 @@
+from fieldfit.cli import main
+
+main()

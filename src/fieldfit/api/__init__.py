@@ -1,0 +1,1 @@
+"""The public classes. They check nothing and compute nothing themselves."""

@@ -1,0 +1,192 @@
+"""A fitted model, and what can be asked of it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from fieldfit.arrays import Array
+from fieldfit.engines.base import Problem
+from fieldfit.formula.table import Table
+from fieldfit.io.tables import as_frame
+from fieldfit.posterior import (
+    averages,
+    criteria,
+    description,
+    prediction,
+    residuals,
+    storage,
+    summaries,
+    terms,
+)
+from fieldfit.posterior.named import NamedDraws, derive
+from fieldfit.posterior.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Check:
+    """Reasons to doubt a fit, each with a `message` and a `remedy`."""
+
+    problems: list[Problem]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self.problems)) or "All checks passed."
+
+
+class Fit:
+    """A posterior, with the model and data that it came from. `fit` and `load` make one."""
+
+    def __init__(self, result: Result) -> None:
+        self._result = result
+
+    def __repr__(self) -> str:
+        return description.as_text(self._result)
+
+    def _repr_html_(self) -> str:
+        return description.as_html(self._result)
+
+    @property
+    def formula(self) -> tuple[str, ...]:
+        return self._result.specification.formula
+
+    @property
+    def family(self) -> str:
+        return self._result.specification.family_name
+
+    @property
+    def seed(self) -> int:
+        return self._result.seed
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The model's columns on the rows that `predict()` and `residuals()` refer to."""
+        frame = self._result.table.frame
+        return frame[[name for name in frame if name in self._result.columns]].copy()
+
+    @property
+    def draws(self) -> Mapping[str, Array]:
+        """An array (chain, draw) for each name in the summary."""
+        return NamedDraws(self._result.reported)
+
+    def summary(self, level: float = 0.95, interval: str = "equal") -> pd.DataFrame:
+        """One row per coefficient and hyperparameter. `interval` is ``"equal"`` or ``"hpd"``."""
+        return summaries.summary(self._result, level, interval)
+
+    def describe(self, level: float = 0.95, interval: str = "equal") -> str:
+        """What printing the fit shows, with a choice of intervals."""
+        return description.as_text(self._result, level, interval)
+
+    def check(self) -> Check:
+        return Check(list(self._result.problems))
+
+    def predict(
+        self,
+        new: Any = None,
+        what: str = "mean",
+        level: float = 0.95,
+        above: float | None = None,
+        exclude: Collection[str] = (),
+    ) -> pd.DataFrame:
+        """The mean, sd and interval for each row of `new`, or of the fitted data.
+
+        Args:
+            new: A frame, a dict of columns or a path. A latent covariate is taken as true if it
+                has a column, and is otherwise inferred from its readings.
+            what: ``"mean"``, ``"link"``, ``"response"`` (a new observation) or a parameter.
+            level: The probability inside the interval.
+            above: Adds ``p_above``, the probability of exceeding this value.
+            exclude: Terms to leave out, such as ``["(1 | plot)"]``.
+        """
+        return prediction.predict(self._result, self._table(new), what, level, above, exclude)
+
+    def predict_draws(
+        self, new: Any = None, what: str = "mean", exclude: Collection[str] = ()
+    ) -> Array:
+        """An array (chain, draw, row), whose draws match those of `draws` and of any other call."""
+        return prediction.predict_draws(self._result, self._table(new), what, exclude)
+
+    def effect(self, term: str, level: float = 0.95, points: int | None = None) -> pd.DataFrame:
+        """One term, such as ``"s(x)"``, on a grid over its covariates and on the link scale."""
+        return terms.effect(self._result, terms.placed_term(self._result, term), level, points)
+
+    def latent(self, name: str, level: float = 0.95) -> pd.DataFrame:
+        """The posterior of a latent covariate's true value in each unit, given all the data."""
+        return terms.latent(self._result, name, level)
+
+    def means(
+        self, by: str | Sequence[str] | None = None, what: str = "mean", level: float = 0.95
+    ) -> pd.DataFrame:
+        """For each level of `by`, the average prediction if every fitted row had that level."""
+        return averages.means(self._result, by, what, level)
+
+    def contrast(
+        self,
+        factor: str,
+        by: str | Sequence[str] | None = None,
+        what: str = "mean",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Differences between the `means` of each pair of levels, with ``p_positive``."""
+        return averages.contrast(self._result, factor, by, what, level)
+
+    def derive(
+        self, function: Callable[[Mapping[str, Array]], Any], level: float = 0.95
+    ) -> pd.DataFrame:
+        """Summarise ``function(draws)``: an array (chain, draw, ...), or a dict of such arrays."""
+        return derive(self._result, function, level)
+
+    def optimum(
+        self,
+        covariate: str,
+        price_ratio: float = 0,
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The value in the fitted range that maximises mean − `price_ratio` × covariate.
+
+        ``p_edge`` is the probability that it lies at an end of the range, and so perhaps beyond.
+        The ``response_`` columns describe the mean there.
+        """
+        return averages.optimum(self._result, covariate, price_ratio, by, level)
+
+    def criteria(self) -> pd.Series:
+        """DIC and WAIC (lower is better), LPML and the leave-one-out density (higher is better)."""
+        return criteria.criteria(self._result)
+
+    def residuals(self) -> pd.Series:
+        """Normalised quantile residuals, which are standard normal if the model is right."""
+        return residuals.residuals(self._result)
+
+    def plot(self) -> Figure:
+        """The coefficients, each term's effect, and the observations against their predictions."""
+        from fieldfit.plots.overview import overview  # Matplotlib is slow to import
+
+        return overview(self._result)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit, with its data, to one file that `load` opens."""
+        storage.save(self._result, path)
+
+    def _table(self, new: Any) -> Table:
+        return (
+            self._result.table if new is None else Table(as_frame(new), self._result.table.context)
+        )
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Open a saved fit. This runs no code from the file."""
+    return Fit(storage.load(path))

@@ -1,0 +1,168 @@
+"""The commands. Each flag has the name of the Python keyword that it sets."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import fieldfit as ff
+from fieldfit.cli import files
+
+Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+
+
+def fit(
+    data: Path,
+    /,
+    *formula: str,
+    family: str = "gaussian",
+    priors: list[str] | None = None,
+    missing: str = "raise",
+    engine: str = "auto",
+    chains: int = 4,
+    draws: int | None = None,
+    warmup: int | None = None,
+    thin: int = 1,
+    seed: int | None = None,
+    progress: bool | None = None,
+    output: Output = None,
+    plot: Path | None = None,
+) -> None:
+    """Fit a model to a CSV file and print its summary.
+
+    Example: fieldfit fit cells.csv "ndvi ~ s(ec)" "ec ~ measured(ec1, ec2)" -o ndvi.fit
+
+    Args:
+        data: The table to fit.
+        formula: The formula lines, each in quotes. The first is the response's.
+        family: gaussian, beta, poisson or binomial.
+        priors: "classic", or "NAME=PRIOR" such as "x=normal(0, 1)". Repeat the flag for more.
+        missing: "drop" leaves out rows with a missing covariate; "raise" refuses them.
+        engine: auto or mcmc.
+        chains: The number of chains.
+        draws: Draws to keep per chain. By default the chains run until they have converged.
+        warmup: Sweeps for tuning, before the first draw.
+        thin: Sweeps per draw.
+        seed: Makes the result repeatable.
+        progress: Show a progress bar. By default only a terminal gets one.
+        output: Save the fit to this file.
+        plot: Draw the fit in this PNG, PDF or SVG file.
+    """
+    files.check_outputs([data], fit=output, picture=plot)
+    model = ff.Model(formula, family=family, priors=_priors(priors or []))
+    sampler = ff.MCMC(chains, draws, warmup, thin) if engine in ("auto", "mcmc") else engine
+    with warnings.catch_warnings(action="ignore", category=ff.FitWarning):  # repeated below
+        fitted = model.fit(data, missing=missing, engine=sampler, seed=seed, progress=progress)
+    if output:
+        fitted.save(output)
+    print(fitted)
+    if not fitted.check().ok:
+        print("Warning: the fit has problems; see the end of its summary.", file=sys.stderr)
+    if plot:
+        files.save_figure(fitted.plot(), plot)
+
+
+def _priors(flags: list[str]) -> dict[str, str] | str:
+    if flags in (["classic"], ["default"]):
+        return flags[0]
+    priors = {}
+    for flag in flags:
+        # Both the name and the prior may hold an = of their own, inside brackets.
+        splits = [
+            i
+            for i, c in enumerate(flag)
+            if c == "=" and flag.count("(", 0, i) == flag.count(")", 0, i)
+        ]
+        if not splits:
+            raise ff.InputError(
+                f"Cannot read --priors '{flag}'. Give 'classic' alone, or NAME=PRIOR."
+            )
+        priors[flag[: splits[-1]].strip()] = flag[splits[-1] + 1 :]
+    return priors
+
+
+def summary(
+    fit: Path,
+    /,
+    *,
+    level: float = 0.95,
+    interval: str = "equal",
+    criteria: bool = False,
+    output: Output = None,
+    plot: Path | None = None,
+) -> None:
+    """Print a saved fit's summary.
+
+    Example: fieldfit summary ndvi.fit --interval hpd --criteria
+
+    Args:
+        fit: A file from "fieldfit fit -o".
+        level: The probability inside the intervals.
+        interval: equal (tails) or hpd (highest density).
+        criteria: Also print DIC, WAIC, LPML and the leave-one-out density.
+        output: Write the summary table to this CSV file.
+        plot: Draw the fit in this PNG, PDF or SVG file.
+    """
+    files.check_outputs([fit], table=output, picture=plot)
+    fitted = ff.load(fit)
+    print(fitted.describe(level, interval))
+    if criteria:
+        print(f"\n{fitted.criteria().to_string(float_format='{:.2f}'.format)}")
+    if output:
+        ff.write(fitted.summary(level, interval).reset_index(), output)
+    if plot:
+        files.save_figure(fitted.plot(), plot)
+
+
+def predict(
+    fit: Path,
+    new: Path | None = None,
+    /,
+    *,
+    what: str = "mean",
+    level: float = 0.95,
+    above: float | None = None,
+    exclude: list[str] | None = None,
+    output: Output = None,
+) -> None:
+    """Predict from a saved fit, and write the rows with their predictions as CSV.
+
+    Example: fieldfit predict ndvi.fit grid.csv --above 0.6 -o map.csv
+
+    Args:
+        fit: A file from "fieldfit fit -o".
+        new: The rows to predict. By default, the fitted ones.
+        what: mean, link, response (a new observation), or a parameter such as sigma.
+        level: The probability inside the intervals.
+        above: Add the probability of exceeding this value.
+        exclude: A term to leave out, such as "(1 | plot)". Repeat the flag for more.
+        output: The CSV file to write. By default, standard output.
+    """
+    files.check_outputs([fit, new], table=output)
+    fitted = ff.load(fit)
+    rows = ff.read(new) if new else None
+    predictions = fitted.predict(rows, what, level, above, exclude or ())
+    rows = fitted.data if rows is None else rows
+    for name, column in predictions.items():
+        while name in rows:  # the user's own columns keep their names
+            name = f"predicted_{name}"
+        rows[name] = column.to_numpy()
+    files.write_table(rows, output)
+
+
+def demo(
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])] = Path("fieldfit-demo"),
+    seed: int = 1,
+) -> None:
+    """Simulate a field, and show what correcting for measurement error changes.
+
+    Args:
+        output: The folder for the data, the corrected fit and the picture.
+        seed: Another seed gives another field.
+    """
+    from fieldfit.cli.demo import run
+
+    run(output, seed)

@@ -1,0 +1,59 @@
+"""Simulated data with a known truth, for examples and for testing a workflow."""
+
+import numpy as np
+import pandas as pd
+
+from fieldfit.arrays import Array
+
+
+def field_response(conductivity: Array) -> Array:
+    """The true effect of soil conductivity on NDVI in `simulate_field`: best near 28 mS/m."""
+    return np.asarray(0.22 * np.exp(-0.5 * ((conductivity - 28) / 5) ** 2))
+
+
+def simulate_field(columns: int = 30, rows: int = 20, seed: int = 0) -> pd.DataFrame:
+    """A simulated field of 10 m cells, with NDVI on three dates and soil conductivity.
+
+    `ec1` to `ec3` read each cell's `ec_true` with errors of variance 25 and correlation 0.5.
+    NDVI follows `field_response`, a spatial trend and the date, with a spread that differs by date.
+    """
+    rng = np.random.default_rng(seed)
+    east, north = (10.0 * axis.ravel() for axis in np.indices((columns, rows)))
+    truth = 30 + 3 * np.sin(east / 25) * np.cos(north / 20) + rng.normal(0, 6.5, len(east))
+    errors = rng.multivariate_normal(
+        np.zeros(3), 12.5 * (1 + np.eye(3)), len(east), method="cholesky"
+    )
+    cells = pd.DataFrame(
+        {"cell": np.arange(len(east)), "east": east, "north": north, "ec_true": truth}
+    )
+    cells[["ec1", "ec2", "ec3"]] = truth[:, None] + [-1.5, 0, 1.5] + errors
+    mean = field_response(truth) + 0.04 * np.sin(east / 80) * np.cos(north / 70)
+    dates = {"2026-05-12": (0.40, 0.05), "2026-06-09": (0.58, 0.03), "2026-07-14": (0.47, 0.07)}
+    surveys = [
+        cells.assign(date=pd.Timestamp(date), ndvi=rng.normal(level + mean, sd))
+        for date, (level, sd) in dates.items()
+    ]
+    return pd.concat(surveys, ignore_index=True)
+
+
+def simulate_sine(rows: int = 500, cor: float = 0.8, seed: int = 0) -> pd.DataFrame:
+    """A sine curve in `x_true` ~ N(0, 5), seen through three readings `w1` to `w3`.
+
+    Their errors have the variance `error_var`, which is 1 or 2, and the correlation `cor`.
+    `y_gauss` has the mean sin(x), and `y_beta` the logit mean sin(x). The variance of the one, and
+    1/(1 + phi) of the other, is 0.3 where `v` is 0 and 0.5 where it is 1.
+    """
+    rng = np.random.default_rng(seed)
+    x, v = rng.normal(0, np.sqrt(5), rows), rng.integers(0, 2, rows)
+    error_var = np.where(np.arange(rows) < rows // 2, 1.0, 2.0)
+    errors = rng.multivariate_normal(
+        np.zeros(3), cor + (1 - cor) * np.eye(3), rows, method="cholesky"
+    )
+    frame = pd.DataFrame({"x_true": x, "v": v, "error_var": error_var})
+    frame[["w1", "w2", "w3"]] = x[:, None] + np.sqrt(error_var)[:, None] * errors
+    spread, mean = 0.3 + 0.2 * v, 1 / (1 + np.exp(-np.sin(x)))
+    shares = rng.beta(mean * (1 / spread - 1), (1 - mean) * (1 / spread - 1))
+    # With shapes this small, a draw can round to exactly 1.
+    return frame.assign(
+        y_gauss=rng.normal(np.sin(x), np.sqrt(spread)), y_beta=np.minimum(shares, 1 - 1e-16)
+    )

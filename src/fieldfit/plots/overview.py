@@ -1,0 +1,135 @@
+"""One figure with a panel for each part of a fit."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from fieldfit.arrays import Array
+from fieldfit.model.structure import Placed
+from fieldfit.plots.style import COLOURS, GREY, draw_band, styled
+from fieldfit.posterior.prediction import Prediction
+from fieldfit.posterior.result import Result
+from fieldfit.posterior.summaries import describe
+from fieldfit.posterior.terms import effect, true_value_draws
+from fieldfit.terms.margins import Levels, Margin, Numeric
+
+LEVEL = 0.95
+MOST_PANELS = 15
+MOST_LABELS = 25
+MOST_POINTS = 2_000
+
+
+def overview(result: Result) -> Figure:
+    panels = [*list(_panels(result))[: MOST_PANELS - 1], functools.partial(_observed, result)]
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+    with styled():
+        figure = plt.figure(figsize=(4.6 * columns, 3.6 * rows), layout="constrained")
+        for number, panel in enumerate(panels, 1):
+            panel(figure.add_subplot(rows, columns, number))
+    return figure
+
+
+def _panels(result: Result) -> Iterator[Callable[[Axes], None]]:
+    structure = result.structure
+    # Intercepts lie on another scale, and would squeeze the effects into a line.
+    terms = [term for predictor in structure.predictors for term in predictor.terms if term.margins]
+    if names := [name for term in terms for name in term.coefficient_names()]:
+        table = describe({name: result.reported[name] for name in names}, LEVEL)
+        yield functools.partial(_intervals, table, "Coefficients")
+    for placed in (placed for predictor in structure.predictors for placed in predictor.placed()):
+        term = placed.term
+        if term.curve(2):
+            yield from _smooth_panels(result, placed)
+        elif term.hyperparameters and not term.coefficient_names():
+            yield functools.partial(_groups, result, placed)
+
+
+def _smooth_panels(result: Result, placed: Placed) -> Iterator[Callable[[Axes], None]]:
+    """A curve or a surface for each level of `by`, or for a numeric `by` the coefficient."""
+    term, table = placed.term, effect(result, placed, LEVEL, None)
+    covariates = list(table.columns[:-4])
+    parts = [("", table)]
+    if isinstance(term.margins[0], Levels):
+        parts = list(table.groupby(covariates.pop(0), sort=False))
+    if len(covariates) == 1:
+        yield functools.partial(_curves, parts, term.label, _rug(result, term.margins[-1]))
+    else:
+        for level, part in parts:
+            yield functools.partial(_surface, part, f"{term.label} {level}".strip())
+
+
+def _rug(result: Result, margin: Margin) -> Array:
+    if isinstance(margin, Numeric) and margin.latent:
+        values = true_value_draws(result, margin.latent)[1].mean(axis=0)
+    else:
+        values = margin.read(result.table)
+    return np.sort(values)[:: math.ceil(len(values) / MOST_POINTS)]
+
+
+def _curves(parts: list[tuple[str, pd.DataFrame]], title: str, rug: Array, ax: Axes) -> None:
+    covariate = parts[0][1].columns[-5]
+    for (level, part), colour in zip(parts, itertools.cycle(COLOURS)):
+        draw_band(ax, part[covariate], part, colour)
+        ax.lines[-1].set_label(f" {level}")  # a label that starts with _ would be hidden
+    if 1 < len(parts) <= len(COLOURS):
+        ax.legend()
+    ax.plot(
+        rug, np.full(len(rug), 0.02), "|", color=GREY, alpha=0.4, transform=ax.get_xaxis_transform()
+    )
+    ax.set(title=title, xlabel=covariate, ylabel="Effect on the link scale")
+
+
+def _surface(table: pd.DataFrame, title: str, ax: Axes) -> None:
+    names, side = table.columns[-6:-4], math.isqrt(len(table))
+    x, y, z = (table[name].to_numpy().reshape(side, side) for name in (*names, "mean"))
+    reach = np.abs(z).max()
+    mesh = ax.pcolormesh(x, y, z, cmap="RdBu_r", vmin=-reach, vmax=reach, shading="gouraud")
+    ax.figure.colorbar(mesh, ax=ax, label="Effect on the link scale")
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
+    ax.set(title=title, xlabel=names[0], ylabel=names[1])
+    if 0.25 < np.ptp(x) / np.ptp(y) < 4:  # probably a map
+        ax.set_aspect("equal")
+
+
+def _groups(result: Result, placed: Placed, ax: Axes) -> None:
+    table = effect(result, placed, LEVEL, None)
+    table.index = table.iloc[:, :-4].astype(str).agg(":".join, axis=1)
+    _intervals(table.sort_values("mean", ascending=False), placed.term.label, ax)
+
+
+def _intervals(table: pd.DataFrame, title: str, ax: Axes) -> None:
+    few, places = len(table) <= MOST_LABELS, np.arange(len(table))
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.hlines(places, table["lower"], table["upper"], color=COLOURS[0], alpha=1 if few else 0.2)
+    ax.plot(table["mean"], places, "o", color=COLOURS[0], markersize=5 if few else 1)
+    ax.set(title=title, xlabel=f"Mean and {LEVEL:.0%} interval", ylim=(len(table) - 0.5, -0.5))
+    if few:
+        ax.set_yticks(
+            places,
+            [name if len(name) <= 30 else f"{name[:14]}…{name[-14:]}" for name in table.index],
+        )
+    else:
+        ax.set_ylabel("Number")
+
+
+def _observed(result: Result, ax: Axes) -> None:
+    response = result.structure.response
+    seen = np.flatnonzero(~np.isnan(response.read(result.table)))
+    table = result.table.take(seen[:: math.ceil(len(seen) / MOST_POINTS)])
+    batches = Prediction(result, table, "mean").batches()
+    predicted = np.concatenate([draws.mean(axis=0) for _, draws in batches])
+    observed = response.in_own_units(response.read(table))
+    ax.plot(predicted, observed, ".", color=COLOURS[0], alpha=0.7 if len(table) < 300 else 0.25)
+    ax.axline((predicted.mean(),) * 2, slope=1, color=GREY, linewidth=0.8)
+    shown = f" ({len(table):,} of {len(seen):,} rows)" if len(table) < len(seen) else ""
+    ax.set(title=f"{response.name}{shown}", xlabel="Predicted mean", ylabel="Observed")

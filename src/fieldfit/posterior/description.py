@@ -1,0 +1,76 @@
+"""A fit in words and a table, as plain text and as HTML."""
+
+import html
+import math
+
+import numpy as np
+import pandas as pd
+
+from fieldfit.errors import counted
+from fieldfit.posterior.result import Result
+from fieldfit.posterior.summaries import summary
+
+
+def as_text(result: Result, level: float = 0.95, interval: str = "equal") -> str:
+    table = _table(result, level, interval)
+    width = max(map(len, table["prior"]), default=0)
+    lines = table.to_string(formatters={"prior": lambda text: text.ljust(width)}).splitlines()
+    lines[0] = lines[0].removesuffix("prior").rstrip() + " prior"
+    parts = [_heading(result), [line.rstrip() for line in lines], _remarks(result, level, interval)]
+    return "\n\n".join("\n".join(part) for part in parts)
+
+
+def as_html(result: Result) -> str:
+    heading, remarks = (
+        "\n".join(lines) for lines in (_heading(result), _remarks(result, 0.95, "equal"))
+    )
+    table = _table(result, 0.95, "equal").to_html(escape=True)
+    return f"<pre>{html.escape(heading)}</pre>{table}<pre>{html.escape(remarks)}</pre>"
+
+
+def _heading(result: Result) -> list[str]:
+    structure = result.structure
+    links = ", ".join(f"{name}: {link.name}" for name, link in structure.family.links.items())
+    sizes = [counted(int((~np.isnan(structure.response.read(result.table))).sum()), "row")]
+    for latent, truths in zip(structure.latents, result.sample.truths, strict=True):
+        sizes.append(f"{counted(truths.shape[1], 'true value')} of {latent.name}")
+    first, *others = result.specification.formula
+    return [
+        f"Model   {first}",
+        *(f"        {line}" for line in others),
+        f"Family  {structure.family_name} ({links})",
+        f"Data    {', '.join(sizes)}",
+        f"Engine  {result.sample.description}; seed {result.seed}",
+    ]
+
+
+def _remarks(result: Result, level: float, interval: str) -> list[str]:
+    kind = "equal-tailed" if interval == "equal" else "highest-density"
+    return [
+        f"lower and upper bound {100 * level:g}% {kind} intervals.",
+        *(f"Note: {note}" for note in result.notes),
+        *([f"Problem: {problem}" for problem in result.problems] or ["All checks passed."]),
+    ]
+
+
+def _table(result: Result, level: float, interval: str) -> pd.DataFrame:
+    numbers = summary(result, level, interval)
+    rows = []
+    for named, (_, row) in zip(result.structure.named(), numbers.iterrows(), strict=True):
+        cells = {name: rounded(row[name], row["sd"]) for name in ("mean", "sd", "lower", "upper")}
+        if "ess" in row:
+            known = not math.isnan(row["ess"])
+            cells |= {"ess": f"{row['ess']:.0f}" * known, "rhat": f"{row['rhat']:.3f}" * known}
+        prior = named.parameter
+        cut = prior and prior.lower == 0 and prior.prior.kind in ("normal", "student_t", "flat")
+        rows.append(
+            {**cells, "prior": f"{'half-' * bool(cut)}{prior.prior}" if prior else "shrunk"}
+        )
+    return pd.DataFrame(rows, list(numbers.index), None if rows else ["prior"])
+
+
+def rounded(value: float, sd: float) -> str:
+    """A number with as many decimals as give its sd three digits."""
+    if not 1e-6 < sd < 1e9:
+        return f"{value:.4g}"
+    return f"{value:z.{max(2 - math.floor(math.log10(sd)), 0)}f}"

@@ -1,0 +1,125 @@
+"""Predictions of the mean, a parameter, the link or a new observation."""
+
+import warnings
+from collections.abc import Collection, Iterator
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from fieldfit.arrays import Array
+from fieldfit.errors import FitWarning, InputError, choices, counted, listing
+from fieldfit.formula.table import Table
+from fieldfit.posterior.effects import Draws
+from fieldfit.posterior.identity import identities
+from fieldfit.posterior.predictive import Batch, Predictive
+from fieldfit.posterior.result import Result
+from fieldfit.posterior.summaries import band, check_level
+
+
+class Prediction:
+    """`what` on the rows of a table. With `per_trial`, a binomial's mean is its probability."""
+
+    def __init__(
+        self,
+        result: Result,
+        table: Table,
+        what: str,
+        exclude: Collection[str] = (),
+        per_trial: bool = False,
+    ):
+        response, family = result.structure.response, result.structure.family
+        parameters = list(family.links)
+        options = ["mean", "link", "response", *parameters]
+        if what not in options:
+            raise InputError(f"Cannot predict what={what!r}. {choices(str(what), options)}")
+        if len(table) == 0:
+            raise InputError("The data to predict have no rows.")
+        lines = [parameters.index(what) if what in parameters else 0]
+        if what == "response" or (what == "mean" and response.transform):
+            lines = list(range(len(parameters)))
+        self.result, self.what = result, what
+        self.links = [family.links[parameters[line]] for line in lines]
+        self.predictive = Predictive(Draws.of(result), table, lines, exclude)
+        names = response.trials.names() if response.trials else []
+        has_trials = all(name in table.frame or name in table.context for name in names)
+        counts = what == "response" or (what == "mean" and has_trials and not per_trial)
+        self.trials = response.read_trials(table) if counts else np.ones(len(table))
+        if what == "response":
+            self.keys = identities(
+                table, [c for c in result.columns if c not in response.expression.names()]
+            )
+
+    def batches(self) -> Iterator[tuple[Array, Array]]:
+        """Row numbers, and their draws as (draw, row)."""
+        for batch in self.predictive.batches():
+            with np.errstate(over="ignore"):
+                draws = self._draws(batch)
+            yield batch.rows, draws
+
+    def _draws(self, batch: Batch) -> Array:
+        structure, eta = self.result.structure, batch.predictors()
+        if self.what == "link":
+            return np.asarray(eta[0])
+        theta = [link.inverse(line) for link, line in zip(self.links, eta, strict=True)]
+        if self.what == "mean":
+            return structure.response.mean(theta, self.trials[batch.rows])
+        if self.what != "response":
+            return theta[0]
+        simulated = [
+            structure.family.simulate(
+                [parameter[:, j] for parameter in theta],
+                self.trials[row : row + 1],
+                self.result.generator("response", int(self.keys[row])),
+            )
+            for j, row in enumerate(batch.rows)
+        ]
+        return structure.response.in_own_units(np.array(simulated).T)
+
+    def flag_extrapolation(self) -> Array:
+        """The rows that lie outside the fitted data, with a warning if there are any."""
+        found = self.predictive.extrapolated()
+        rows = np.any([np.zeros(len(self.trials), bool), *found.values()], axis=0)
+        if rows.any():
+            names = listing(name for name, outside in found.items() if outside.any())
+            message = (
+                f"Extrapolating in {counted(rows.sum(), 'row')}: {names} lies outside the fitted "
+                f"range in {self.predictive.table.where(rows)}."
+            )
+            warnings.warn(message, FitWarning, stacklevel=4)
+        return np.asarray(rows)
+
+
+def predict(
+    result: Result,
+    table: Table,
+    what: str,
+    level: float,
+    above: float | None,
+    exclude: Collection[str],
+) -> pd.DataFrame:
+    check_level(level)
+    if above is not None and not (isinstance(above, Real) and np.isfinite(above)):
+        raise InputError(f"above= must be a number, not {above!r}.")
+    prediction = Prediction(result, table, what, exclude)
+    extrapolated = prediction.flag_extrapolation()
+    parts = []
+    for _, draws in prediction.batches():
+        with np.errstate(over="ignore", invalid="ignore"):
+            parts.append(band(draws, level))
+        if above is not None:
+            parts[-1]["p_above"] = np.mean(draws > above, axis=0)
+    frame = pd.DataFrame(
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    )
+    frame.insert(4, "extrapolated", extrapolated)
+    return frame.set_axis(table.frame.index)
+
+
+def predict_draws(result: Result, table: Table, what: str, exclude: Collection[str]) -> Array:
+    prediction = Prediction(result, table, what, exclude)
+    prediction.flag_extrapolation()
+    out = np.empty((result.draw_count, len(table)))
+    for rows, draws in prediction.batches():
+        out[:, rows[0] : rows[-1] + 1] = draws
+    return out.reshape(*result.sample.values.shape[:2], -1)

@@ -1,0 +1,122 @@
+"""A fit in a file. `docs/file-format.md` describes the layout."""
+
+import os
+
+import numpy as np
+import pandas as pd
+
+from fieldfit.arrays import Array
+from fieldfit.engines.base import Problem, Sample
+from fieldfit.errors import InputError
+from fieldfit.formula.table import Table, label
+from fieldfit.io import archive
+from fieldfit.io.archive import storable
+from fieldfit.model.specification import Specification
+from fieldfit.model.structure import Structure
+from fieldfit.posterior.result import Result
+
+
+@storable
+class SavedColumn:
+    name: str | None
+    values: Array  # numbers, dates, or positions in `labels` with −1 for a blank
+    labels: tuple[str, ...] | None = None
+    categorical: bool = False
+    time_zone: str | None = None
+
+
+@storable
+class SavedFit:
+    specification: Specification
+    structure: Structure
+    data: tuple[SavedColumn, ...]
+    index: tuple[SavedColumn, ...]
+    constants: dict[str, float]
+    columns: tuple[str, ...]
+    sample: Sample
+    seed: int
+    notes: tuple[str, ...]
+    problems: tuple[Problem, ...]
+
+
+def save(result: Result, path: str | os.PathLike[str]) -> None:
+    frame = result.table.frame
+    columns = (_saved(name, frame[name], name in result.columns) for name in frame)
+    levels = (frame.index.get_level_values(level) for level in range(frame.index.nlevels))
+    saved = SavedFit(
+        result.specification,
+        result.structure,
+        tuple(column for column in columns if column),
+        tuple(
+            filter(
+                None,
+                (_saved(each.name and str(each.name), pd.Series(each), True) for each in levels),
+            )
+        ),
+        dict(result.table.context),
+        result.columns,
+        result.sample,
+        result.seed,
+        result.notes,
+        result.problems,
+    )
+    archive.write(saved, path)
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    saved = archive.read(path)
+    if not isinstance(saved, SavedFit):
+        raise InputError(f"'{path}' does not hold a fit.")
+    levels = [pd.Index(_restored(level), name=level.name) for level in saved.index]
+    frame = pd.DataFrame({column.name: _restored(column) for column in saved.data})
+    frame.index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+    return Result(
+        saved.specification,
+        saved.structure,
+        Table(frame, saved.constants),
+        saved.columns,
+        saved.sample,
+        saved.seed,
+        saved.notes,
+        saved.problems,
+    )
+
+
+def _saved(name: str | None, column: pd.Series, used: bool) -> SavedColumn | None:
+    """Text that the model does not use, such as names, is kept only as group numbers."""
+    if pd.api.types.infer_dtype(column) in ("date", "datetime"):
+        column = pd.to_datetime(column)
+    column = column.infer_objects()
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return SavedColumn(name, column.dt.tz_convert(None).to_numpy(), time_zone=str(column.dt.tz))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufmM":
+        return SavedColumn(name, column.to_numpy())
+    if column.dtype.kind in "biuf":
+        values = (
+            column.to_numpy(float, na_value=np.nan)
+            if column.hasnans
+            else column.to_numpy(column.dtype.type)
+        )
+        return SavedColumn(name, values)
+    try:
+        codes, levels = pd.factorize(column, sort=used)
+    except TypeError:  # lists, shapes and the like, which no model can use
+        return None
+    labels = [label(level) if used else str(number) for number, level in enumerate(levels)]
+    return SavedColumn(name, codes.astype(np.int32), tuple(labels), column.dtype == "category")
+
+
+def _restored(column: SavedColumn) -> pd.Series:
+    if column.labels is None:
+        series = pd.Series(column.values)
+        return (
+            series.dt.tz_localize("UTC").dt.tz_convert(column.time_zone)
+            if column.time_zone
+            else series
+        )
+    text = pd.Series(np.array([*column.labels, None], object)[column.values])
+    return (
+        text.astype(pd.CategoricalDtype(list(dict.fromkeys(column.labels))))
+        if column.categorical
+        else text
+    )
