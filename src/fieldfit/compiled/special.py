@@ -26,7 +26,7 @@ def _reinterpret(source: Any, target: Any) -> Any:
 
 
 _to_bits = _reinterpret(types.float64, types.int64)
-_from_bits = _reinterpret(types.int64, types.float64)
+from_bits = _reinterpret(types.int64, types.float64)
 
 
 @inlined
@@ -47,7 +47,7 @@ def exp(x: float) -> float:
     even = 1 + s * (1 / 2 + s * (1 / 24 + s * (1 / 720 + s * even)))
     odd = 1 / 5040 + s * (1 / 362880 + s * (1 / 39916800))
     odd = 1 + s * (1 / 6 + s * (1 / 120 + s * odd))
-    power: float = _from_bits(_to_bits(k + (_TWO_TO_52 + 1023)) << 52)
+    power: float = from_bits(_to_bits(k + (_TWO_TO_52 + 1023)) << 52)
     return float(even + r * odd) * power
 
 
@@ -56,7 +56,7 @@ def log(x: float) -> float:
     """log(x) = k log(2) + 2 atanh((m − 1)/(m + 1)) with m near 1, for normal x > 0."""
     shifted = _to_bits(x) + (_ONE_BITS - _SQRT_HALF_BITS)
     k = np.float64(np.int32((shifted >> 52) - 1023))  # 32 bits convert in a vector register
-    m = _from_bits((shifted & ((1 << 52) - 1)) + _SQRT_HALF_BITS)
+    m = from_bits((shifted & ((1 << 52) - 1)) + _SQRT_HALF_BITS)
     t = (m - 1) / (m + 1)
     s = t * t
     q = s * s

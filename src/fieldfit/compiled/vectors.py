@@ -1,6 +1,6 @@
 """Loops over vectors. They compile far faster than NumPy's expressions, and allocate nothing."""
 
-from fieldfit.arrays import Vector
+from fieldfit.arrays import Indices, Vector
 from fieldfit.compiled.kernels import helper
 
 
@@ -20,6 +20,12 @@ def copy(out: Vector, source: Vector) -> None:
 def add(out: Vector, factor: float, source: Vector) -> None:
     for i in range(len(out)):
         out[i] += factor * source[i]
+
+
+@helper
+def scatter_add(out: Vector, places: Indices, source: Vector) -> None:
+    for i in range(len(places)):
+        out[places[i]] += source[i]
 
 
 @helper

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fieldfit.arrays import Array, IndexMatrix, Indices, Matrix, Vector, floats, indices, shared
-from fieldfit.compiled import Record, helper
+from fieldfit.compiled import Record, helper, vectors
 from fieldfit.model.pattern import Pattern
 from fieldfit.model.structure import Placed, Predictor
 from fieldfit.priors.choice import Parameter
@@ -157,9 +157,7 @@ def refill(term: Penalised, values: Vector) -> None:
 @helper
 def add_penalties(prior: CoefficientPrior, out: Vector) -> None:
     for term in prior.terms:
-        positions, values = term.positions, term.penalty.values
-        for k in range(len(values)):
-            out[positions[k]] += values[k]
+        vectors.scatter_add(out, term.positions, term.penalty.values)
 
 
 @helper

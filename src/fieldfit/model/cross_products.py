@@ -11,6 +11,7 @@ import numpy as np
 
 from fieldfit.arrays import Indices, Integers, Vector, distinct, indices, shared
 from fieldfit.compiled import Record, helper, inlined, vectors
+from fieldfit.compiled.runs import add_run
 from fieldfit.model.design import Design, sum_by
 from fieldfit.model.pattern import Pattern
 
@@ -27,9 +28,10 @@ class Pair(Record):
     second_row: Indices
     weight: Vector
     # A combination's products go to line offset + first cell × second.moving_cells + second cell
-    # of `positions`; with one design, to the line of its cell.
+    # of `sums`; with one design, to the line of its cell.
     offset: Integers
-    positions: Indices
+    sums: Vector
+    positions: Indices  # of the sums in the pattern
 
 
 class CrossProducts(Record):
@@ -39,7 +41,7 @@ class CrossProducts(Record):
 
 
 def new_pairs(designs: Sequence[Design], pattern: Pattern) -> tuple[Pair, ...]:
-    by_width = sorted(designs, key=lambda design: design.columns.shape[1])  # long inner loops
+    by_width = sorted(designs, key=lambda design: design.width)  # long inner loops
     return tuple(
         _pair(a, b, pattern) for a, b in itertools.combinations_with_replacement(by_width, 2)
     )
@@ -49,16 +51,17 @@ def _pair(first: Design, second: Design, pattern: Pattern) -> Pair:
     row, representative = distinct(first.row.astype(np.int64) * len(second.cell) + second.row)
     first_row, second_row = first.row[representative], second.row[representative]
     if first is second:
-        offset, positions = np.zeros(0, np.int64), pattern.add_triangles(first.columns)
+        offset, sums = np.zeros(0, np.int64), np.zeros(len(first.columns) * first.width)
+        positions = pattern.add_triangles(first.columns.reshape(-1, first.width))
     else:
-        a, b = first.fixed_cell[first_row].astype(np.int64), second.fixed_cell[second_row]
+        a = first.fixed_cell[first_row].astype(np.int64)
+        b = second.fixed_cell[second_row].astype(np.int64)
         cells, one = distinct(a * len(second.columns) + b)
-        offset = (cells - a) * first.moving_cells * second.moving_cells - b * np.int64(
-            second.moving_cells
-        )
-        left = first.columns.reshape(-1, first.moving_cells, 1, first.columns.shape[1], 1)
-        right = second.columns.reshape(-1, 1, second.moving_cells, 1, second.columns.shape[1])
+        offset = ((cells - a) * first.moving_cells - b) * second.moving_cells
+        left = first.columns.reshape(-1, first.moving_cells, 1, first.width, 1)
+        right = second.columns.reshape(-1, 1, second.moving_cells, 1, second.width)
         positions = pattern.add(left[a[one]], right[b[one]])
+        sums = np.zeros(len(positions))
     return Pair(
         first=first,
         second=second,
@@ -69,35 +72,29 @@ def _pair(first: Design, second: Design, pattern: Pattern) -> Pair:
         second_row=shared(second_row),
         weight=np.zeros(len(first_row)),
         offset=shared(offset),
+        sums=sums,
         positions=positions,
     )
 
 
 def multiplications(pair: Pair) -> int:
-    products = pair.first.columns.shape[1] * pair.second.columns.shape[1]
+    products = pair.first.width * pair.second.width
     return len(pair.weight) * ((products + 1) // 2 if pair.same else products)
 
 
 @inlined
-def _add_square(pair: Pair, out: Vector, width: int) -> None:
-    cell, values, weight, positions = (
-        pair.first.cell,
-        pair.first.values,
-        pair.weight,
-        pair.positions,
-    )
+def _sum_squares(pair: Pair, width: int) -> None:
+    cell, values, weight, sums = pair.first.cell, pair.first.values, pair.weight, pair.sums
     for r in range(len(weight)):
-        at, start = cell[r] * (width * (width + 1) // 2), r * width
+        at, start = cell[r] * width * width, r * width
         for a in range(width):
             weighted = weight[r] * values[np.uint64(start + a)]
-            for b in range(a + 1):
-                out[positions[np.uint64(at + b)]] += weighted * values[np.uint64(start + b)]
-            at += a + 1
+            add_run(sums, at + a * width, weighted, values, start, min((a | 3) + 1, width))
 
 
 @inlined
-def _add_product(pair: Pair, out: Vector, first_width: int, second_width: int) -> None:
-    first, second, weight, positions = pair.first, pair.second, pair.weight, pair.positions
+def _sum_products(pair: Pair, first_width: int, second_width: int) -> None:
+    first, second, weight, sums = pair.first, pair.second, pair.weight, pair.sums
     first_cell, first_values, first_row = first.cell, first.values, pair.first_row
     second_cell, second_values, second_row = second.cell, second.values, pair.second_row
     offset, stride = pair.offset, second.moving_cells
@@ -106,22 +103,38 @@ def _add_product(pair: Pair, out: Vector, first_width: int, second_width: int) -
         at = (offset[r] + first_cell[i] * stride + second_cell[j]) * first_width * second_width
         for a in range(first_width):
             weighted = weight[r] * first_values[np.uint64(i * first_width + a)]
-            for b in range(second_width):
-                value = second_values[np.uint64(j * second_width + b)]
-                out[positions[np.uint64(at + a * second_width + b)]] += weighted * value
+            add_run(
+                sums, at + a * second_width, weighted, second_values, j * second_width, second_width
+            )
 
 
 @helper
 def _add(pair: Pair, out: Vector) -> None:
-    first_width, second_width = pair.first.columns.shape[1], pair.second.columns.shape[1]
-    if pair.same and first_width == 4:
-        _add_square(pair, out, 4)
-    elif pair.same:
-        _add_square(pair, out, first_width)
-    elif second_width == 4:
-        _add_product(pair, out, first_width, 4)
+    first_width, second_width, sums, positions = (
+        pair.first.width,
+        pair.second.width,
+        pair.sums,
+        pair.positions,
+    )
+    vectors.fill(sums, 0.0)
+    if not pair.same:
+        if first_width == 1 and second_width == 4:
+            _sum_products(pair, 1, 4)
+        elif second_width == 16:
+            _sum_products(pair, first_width, 16)
+        else:
+            _sum_products(pair, first_width, second_width)
+        vectors.scatter_add(out, positions, sums)
+        return
+    if first_width == 4:
+        _sum_squares(pair, 4)
     else:
-        _add_product(pair, out, first_width, second_width)
+        _sum_squares(pair, first_width)
+    at = 0
+    for line in range(len(sums) // first_width):
+        count = line % first_width + 1  # of the square, only the lower triangle
+        vectors.scatter_add(out, positions[at : at + count], sums[line * first_width :])
+        at += count
 
 
 @helper

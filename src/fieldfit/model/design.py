@@ -7,7 +7,6 @@ import numpy as np
 
 from fieldfit.arrays import (
     Array,
-    IndexMatrix,
     Indices,
     Vector,
     distinct,
@@ -17,6 +16,7 @@ from fieldfit.arrays import (
     shared,
 )
 from fieldfit.compiled import Record, helper, inlined, kernel, vectors
+from fieldfit.compiled.runs import add_run, dot_run
 from fieldfit.formula.table import Table
 from fieldfit.terms.base import Term
 from fieldfit.terms.margins import Axis, Basis, Margin, Numeric, product, strides
@@ -43,14 +43,16 @@ class Follower(Record):
 
 
 class Design(Record):
-    """Row i has `values[row[i] × width + j]` in column `columns[cell[row[i]], j]`.
+    """Row i has `values[row[i] × width + j]` in column `columns[cell[row[i]] × width + j]`.
 
     With followers, `cell` and `values` are the product of the fixed part and their margins.
     """
 
     row: Indices
     cell: Indices
-    columns: IndexMatrix
+    width: int
+    columns: Indices
+    by_cell: Vector  # scratch: a number for each of `columns`
     values: Vector
     scratch: Vector  # a number for each distinct row
     followers: tuple[Follower, ...]
@@ -102,7 +104,9 @@ def new_design(fixed: Basis, moving: Sequence[tuple[Numeric, Truth, int]] = ()) 
     design = Design(
         row=shared(indices(row)),
         cell=cell,
-        columns=shared(indices(columns)),
+        width=columns.shape[1],
+        columns=shared(indices(columns.ravel())),
+        by_cell=np.zeros(columns.size),
         values=values,
         scratch=np.zeros(len(first)),
         followers=tuple(followers),
@@ -145,7 +149,7 @@ def follow(design: Design) -> None:
 
 @helper
 def _multiply_out(design: Design) -> None:
-    cell, values, width = design.cell, design.values, design.columns.shape[1]
+    cell, values, width = design.cell, design.values, design.width
     filled = len(design.fixed_values) // len(cell)
     for r in range(len(cell)):
         cell[r] = design.fixed_cell[r]
@@ -163,26 +167,26 @@ def _multiply_out(design: Design) -> None:
 
 
 @inlined
-def _multiply(design: Design, coefficients: Vector, width: int) -> None:
-    cell, columns, values, out = design.cell, design.columns, design.values, design.scratch
+def _multiply(design: Design, width: int) -> None:
+    cell, by_cell, values, out = design.cell, design.by_cell, design.values, design.scratch
     for r in range(len(cell)):
-        effect = 0.0
-        for j in range(width):
-            effect += values[np.uint64(r * width + j)] * coefficients[columns[cell[r], j]]
-        out[r] = effect
+        out[r] = dot_run(values, r * width, by_cell, cell[r] * width, width)
 
 
 @kernel
 def add_effect(design: Design, coefficients: Vector, factor: float, eta: Vector) -> None:
     """eta += factor × Z coefficients."""
-    width, effect, row = design.columns.shape[1], design.scratch, design.row
+    width, effect, row = design.width, design.scratch, design.row
+    columns, by_cell = design.columns, design.by_cell
+    for k in range(len(columns)):
+        by_cell[k] = coefficients[columns[k]]
     # Constant widths let the compiler unroll the commonest cases.
     if width == 4:
-        _multiply(design, coefficients, 4)
-    elif width == 1:
-        _multiply(design, coefficients, 1)
+        _multiply(design, 4)
+    elif width == 16:
+        _multiply(design, 16)
     else:
-        _multiply(design, coefficients, width)
+        _multiply(design, width)
     if len(effect) == len(eta):
         vectors.add(eta, factor, effect)
     elif len(effect) == 1:
@@ -198,8 +202,13 @@ def sum_by(group: Indices, values: Vector, out: Vector) -> None:
     """Sum values within groups that are numbered in order of first appearance."""
     if len(out) == len(values):
         vectors.copy(out, values)
-    elif len(out) == 1:
-        out[0] = vectors.total(values)
+    elif len(out) <= 4:  # adding to the same few places would wait on memory at every row
+        for g in range(len(out)):
+            total, wanted = 0.0, np.uint32(g)
+            for i in range(len(values)):
+                value = values[i]
+                total += value if group[i] == wanted else 0.0
+            out[g] = total
     else:
         vectors.fill(out, 0.0)
         for i in range(len(values)):
@@ -207,19 +216,21 @@ def sum_by(group: Indices, values: Vector, out: Vector) -> None:
 
 
 @inlined
-def _multiply_transposed(design: Design, out: Vector, width: int) -> None:
-    cell, columns, values, sums = design.cell, design.columns, design.values, design.scratch
+def _multiply_transposed(design: Design, width: int) -> None:
+    cell, by_cell, values, sums = design.cell, design.by_cell, design.values, design.scratch
     for r in range(len(cell)):
-        own, total = cell[r], sums[r]
-        for j in range(width):
-            out[columns[own, j]] += values[np.uint64(r * width + j)] * total
+        add_run(by_cell, cell[r] * width, sums[r], values, r * width, width)
 
 
 @helper
 def add_transposed(design: Design, per_row: Vector, out: Vector) -> None:
     """out += Z′ per_row."""
     sum_by(design.row, per_row, design.scratch)
-    if design.columns.shape[1] == 4:
-        _multiply_transposed(design, out, 4)
+    vectors.fill(design.by_cell, 0.0)
+    if design.width == 4:
+        _multiply_transposed(design, 4)
+    elif design.width == 16:
+        _multiply_transposed(design, 16)
     else:
-        _multiply_transposed(design, out, design.columns.shape[1])
+        _multiply_transposed(design, design.width)
+    vectors.scatter_add(out, design.columns, design.by_cell)

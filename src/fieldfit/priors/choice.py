@@ -33,14 +33,12 @@ class Parameter:
         return self.prior.density(self.lower, self.upper)
 
     def allowed(self, value: float) -> float:
-        """`value`, or the prior's median if the prior rules it out or is much narrower."""
+        """The nearest thing to `value` that the prior does not all but rule out."""
         if self.prior.is_fixed:
             return self.prior.parameters[0]
-        density = self.density()
-        low, median, high = (self.prior.quantile(p, self.lower) for p in (1e-4, 0.5, 1 - 1e-4))
-        if density.lower < value < density.upper and not (value < low or value > high):
-            return value
-        return median if density.lower < median < density.upper else self.typical
+        low, high = (self.prior.quantile(p, self.lower) for p in (1e-4, 1 - 1e-4))
+        nearest = low if value < low else high if value > high else value
+        return nearest if self.lower < nearest < self.upper else value
 
 
 @dataclass

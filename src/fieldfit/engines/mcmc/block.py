@@ -1,7 +1,5 @@
 """The state of the step that updates one predictor, and the posterior that it aims at."""
 
-import numpy as np
-
 from fieldfit.arrays import Vector
 from fieldfit.compiled import helper, kernel, vectors
 from fieldfit.engines.mcmc.slices import Slice
@@ -58,9 +56,3 @@ def log_posterior(block: Block, coefficients: Vector, rows: Rows) -> float:
 def accept(block: Block) -> None:
     vectors.copy(coefficients_of(block.component), block.proposal)
     accept_trial(block.component.likelihood)
-
-
-@helper
-def fill_normal(out: Vector, rng: np.random.Generator) -> None:
-    for i in range(len(out)):
-        out[i] = rng.standard_normal()

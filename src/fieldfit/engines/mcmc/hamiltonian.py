@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from fieldfit.compiled import helper, kernel, vectors
-from fieldfit.engines.mcmc.block import Block, accept, fill_normal, log_posterior
+from fieldfit.compiled.noise import fill_normal
+from fieldfit.engines.mcmc.block import Block, accept, log_posterior
 from fieldfit.engines.mcmc.step import acceptance, tuning_rate
 from fieldfit.linalg import backward, forward
 from fieldfit.model.component import coefficients_of, predict

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fieldfit.compiled import helper, kernel, vectors
+from fieldfit.compiled.noise import fill_normal
 from fieldfit.engines.mcmc.block import Block, Hyperparameter
 from fieldfit.engines.mcmc.hamiltonian import hamiltonian_update
 from fieldfit.engines.mcmc.hyperparameters import (
@@ -45,7 +46,7 @@ def predictor_step(surrogate: Surrogate, clock: Clock, reach: float, period: int
         component=component,
         surrogate=surrogate,
         hyperparameters=hyperparameters,
-        walks=min((len(hyperparameters) + 1) // 2, MAX_WALKS),
+        walks=min((len(hyperparameters) + 2) // 3, MAX_WALKS),
         reach=reach,
         angle=1.0,
         residual=np.zeros(len(component.offset)),
@@ -58,8 +59,9 @@ def _draw_exactly(block: Block, rng: np.random.Generator) -> None:
     """After `walk`: rotate the whitened distance from the mean towards fresh noise."""
     component, step, old = block.component, block.whitened, block.momentum
     keep, renew = math.cos(block.reach), math.sin(block.reach)
-    for j in range(len(step)):
-        step[j] += renew * rng.standard_normal() - keep * old[j]
+    fill_normal(block.velocity, rng)
+    vectors.add(step, renew, block.velocity)
+    vectors.add(step, -keep, old)
     backward(block.surrogate.factor, step, block.velocity)
     vectors.add(coefficients_of(component), 1.0, block.velocity)
     predict(component, coefficients_of(component), component.likelihood.current)

@@ -11,8 +11,8 @@ import numpy as np
 
 from fieldfit.arrays import Matrix, Vector
 from fieldfit.compiled import Record, helper, kernel, vectors
+from fieldfit.compiled.noise import fill_normal, fill_uniform
 from fieldfit.compiled.special import clamp, exp
-from fieldfit.engines.mcmc.block import fill_normal
 from fieldfit.engines.mcmc.step import Clock, Step, tuning_rate
 from fieldfit.families.base import DENSITY, STALE
 from fieldfit.model.built import Dependent, TrueValues
@@ -37,6 +37,7 @@ class TruthStep(Step):
     stride: Vector  # of the near proposals, in sds
     previous: Vector
     chance: Vector
+    uniform: Vector
 
 
 def truth_step(latent: TrueValues, clock: Clock, rounds: int) -> TruthStep:
@@ -52,7 +53,7 @@ def truth_step(latent: TrueValues, clock: Clock, rounds: int) -> TruthStep:
         affected=affected,
         rounds=rounds,
         stride=np.ones(units),
-        **{name: np.zeros(units) for name in ("mean", "sd", "previous", "chance")},
+        **{name: np.zeros(units) for name in ("mean", "sd", "previous", "chance", "uniform")},
     )
 
 
@@ -115,8 +116,8 @@ def _judge(step: TruthStep) -> None:
 def _decide(step: TruthStep, rng: np.random.Generator) -> None:
     """Keep or undo each proposal. Afterwards `chance` is positive where it was kept."""
     truth, previous, margin = step.latent.truth, step.previous, step.chance
-    for u in range(len(margin)):
-        margin[u] -= rng.random()
+    fill_uniform(step.uniform, rng)
+    vectors.add(margin, -1.0, step.uniform)
     for u in range(len(truth)):
         new, old = truth[u], previous[u]
         truth[u] = new if margin[u] > 0 else old
