@@ -6,17 +6,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from fieldfit.arrays import Array, Indices, Vector, indices, shared
-from fieldfit.compiled import Record
+from fieldfit.compiled import Record, helper, kernel
+from fieldfit.families.base import DENSITY
 from fieldfit.families.gaussian import Gaussian
 from fieldfit.formula.table import Table
-from fieldfit.model.coefficient_prior import unknowns
-from fieldfit.model.component import Component, new_component
-from fieldfit.model.design import Design, Truth
-from fieldfit.model.gauge import Gauge, new_gauge
-from fieldfit.model.likelihood import Likelihood, new_likelihood
+from fieldfit.model.coefficient_prior import correction, gaussian_log_density, unknowns
+from fieldfit.model.component import Component, coefficients_of, new_component, predict
+from fieldfit.model.design import Design, Truth, follow
+from fieldfit.model.gauge import Gauge, log_likelihood, new_gauge, reduce, summarise
+from fieldfit.model.likelihood import Likelihood, new_likelihood, require
 from fieldfit.model.readings import Units, units_of
 from fieldfit.model.structure import Latent, Structure
-from fieldfit.priors.density import Unknown
+from fieldfit.priors.density import Unknown, log_density
 
 
 class Use(Record):
@@ -127,3 +128,32 @@ def typical_values(structure: Structure) -> Array:
         start, shifts = latent.readings.start, [s.typical for s in latent.readings.shifts]
         values[start : start + len(shifts)] = shifts
     return values
+
+
+@kernel
+def settle(built: Built) -> None:
+    """Recompute all that follows from the coefficients, the true values and the calibration."""
+    for latent in built.latents:
+        reduce(latent.gauge, built.values)
+    for component in built.components:
+        for design in component.designs:
+            if len(design.followers):
+                follow(design)
+        predict(component, coefficients_of(component), component.likelihood.current)
+
+
+@helper
+def log_joint(built: Built, scratch: Vector) -> float:
+    """The log posterior of a settled state, but for the priors of the terms' hyperparameters."""
+    total = require(built.response, built.response.current, DENSITY)
+    for component in built.components:
+        total += gaussian_log_density(component.prior, coefficients_of(component), scratch)
+        total += correction(component.prior, coefficients_of(component), scratch)
+    for latent in built.latents:
+        summarise(latent.gauge, latent.truth)
+        total += log_likelihood(latent.gauge, built.values)
+        total += require(latent.line, latent.line.current, DENSITY)
+        for group in (latent.shifts, latent.others):
+            for each in group:
+                total += log_density(each.density, built.values[each.index])[0]
+    return total

@@ -1,12 +1,16 @@
 """Separation: linear terms that sort discrete outcomes perfectly, so no finite estimate is best."""
 
+import itertools
+
 import numpy as np
 from scipy import sparse
 
-from fieldfit.arrays import distinct, row_keys
+from fieldfit.arrays import Array, distinct, row_keys
 from fieldfit.formula.table import Table
 from fieldfit.model.structure import Structure
 from fieldfit.priors.choice import Parameter
+
+MOST_RETRIES = 20
 
 
 def separating(structure: Structure, table: Table) -> list[Parameter]:
@@ -38,18 +42,21 @@ def separating(structure: Structure, table: Table) -> list[Parameter]:
         first
     ]
     design, side = sparse.csr_array(design / abs(design).max(axis=0).toarray()), side[first]
-    outward = sparse.csr_array(design * side[:, None])[side != 0]
-    found = optimize.linprog(
-        -outward.sum(axis=0),
-        A_ub=-outward,
-        b_ub=np.zeros(outward.shape[0]),
-        A_eq=design[side == 0],
-        b_eq=np.zeros(np.sum(side == 0)),
-        bounds=(-1, 1),
-    )
-    if not found.success or -found.fun < 1e-5:
+    outward, level = sparse.csr_array(design * side[:, None])[side != 0], design[side == 0]
+
+    def direction(gain: Array, least: Array, free: Array) -> Array | None:
+        bounds = np.where(free[:, None], [-1.0, 1.0], 0.0)
+        found = optimize.linprog(-gain, -outward, -least, level, np.zeros(level.shape[0]), bounds)
+        return np.asarray(found.x) if found.success else None
+
+    free = np.ones(design.shape[1], bool)
+    step = direction(outward.sum(axis=0), np.zeros(outward.shape[0]), free)
+    if step is None or not (separated := outward @ step > 1e-6).any():
         return []
+    # Bystanders can widen the gap, but the same rows are separated without them.
+    free = np.abs(step) > 1e-9
+    for j in [j for j in np.argsort(np.abs(step)) if free[j]][:MOST_RETRIES]:
+        free[j] = False
+        free[j] = direction(np.zeros(len(free)), 1e-6 * separated, free) is None
     parameters = [parameter for term in terms for parameter in term.parameters()]
-    return [
-        parameter for parameter, step in zip(parameters, found.x, strict=True) if abs(step) > 1e-6
-    ]
+    return list(itertools.compress(parameters, free))

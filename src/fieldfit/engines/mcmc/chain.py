@@ -8,11 +8,12 @@ import numpy as np
 from fieldfit.arrays import Array, Matrix
 from fieldfit.compiled import Record, kernel, vectors
 from fieldfit.engines.mcmc.block import Block
+from fieldfit.engines.mcmc.carry_step import CarryStep, carry_step
 from fieldfit.engines.mcmc.gauge_step import gauge_step
 from fieldfit.engines.mcmc.predictor_step import INDEPENDENT, OVERRELAXED, predictor_step
 from fieldfit.engines.mcmc.step import Clock, Step
 from fieldfit.engines.mcmc.surrogate import new_surrogate
-from fieldfit.engines.mcmc.truth_step import truth_step
+from fieldfit.engines.mcmc.truth_step import TruthStep, truth_step
 from fieldfit.errors import InputError
 from fieldfit.linalg import Analysis, analyse
 from fieldfit.model.built import Built
@@ -21,6 +22,7 @@ from fieldfit.model.component import Component
 MAX_FACTOR_ENTRIES = 50_000_000
 # A latent covariate's own parameters mix far faster than the response's, so they can wait.
 SIDE_PERIOD = 4
+EAGER_SWEEPS = 100  # at first every step runs in every sweep, to tune itself
 
 
 class Sweep(Record):
@@ -48,6 +50,14 @@ class Chain:
         truths = np.empty((-(-count // truth_thin), units), np.float32)
         _run(self.sweep, self.rng, thin, truth_thin, values, truths)
         return Stretch(values, truths)
+
+    def carry(self, directions: Array | None) -> None:
+        """Use steps that carry true values along these directions, in place of any earlier ones."""
+        sweep = self.sweep
+        steps = [step for step in sweep.steps if not isinstance(step, CarryStep)]
+        truths = [step for step in steps if isinstance(step, TruthStep) and directions is not None]
+        added = [carry_step(sweep.built, each, np.asarray(directions)) for each in truths]
+        sweep.steps = (*steps, *added)
 
 
 def analyses(built: Built) -> list[Analysis | None]:
@@ -109,7 +119,7 @@ def _run(
             if clock.stop:
                 return
             for step in sweep.steps:
-                if clock.sweep < clock.warmup or clock.sweep % step.period == 0:
+                if clock.sweep < EAGER_SWEEPS or clock.sweep % step.period == 0:
                     step.update(step, rng)
             clock.sweep += 1
         vectors.copy(values[draw], sweep.built.values)

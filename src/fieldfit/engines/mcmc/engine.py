@@ -7,7 +7,8 @@ from numbers import Integral
 import numpy as np
 
 from fieldfit.engines.base import Engine, Job, Problem, Sample
-from fieldfit.engines.mcmc.chain import Stretch, analyses, new_chain
+from fieldfit.engines.mcmc.carry_step import CarryStep, slow_directions
+from fieldfit.engines.mcmc.chain import Chain, Stretch, analyses, new_chain
 from fieldfit.engines.mcmc.convergence import Convergence, assess
 from fieldfit.engines.mcmc.runner import Runner, executor_for
 from fieldfit.engines.mcmc.start import start
@@ -22,6 +23,7 @@ FIRST_DRAWS = 4_000  # over all chains; fewer for a large model
 MAX_STORED = 1_000_000_000  # numbers, over all chains
 COMFORTABLY_STORED = 16_000_000
 TRUTH_DRAWS = 2_000
+EXACT_FIT = 1e-11  # a residual sd below this share of the response's is rounding error
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ class MCMC(Engine):
             start(chain, job.structure, position)
         with executor_for(job.executor, self.chains) as executor:
             run = _Run(job, Runner(chains, executor, job.report), self.thin)
-            run.begin(self.warmup or (400 if built.latents else 150), count)
+            run.runner.warm_up(self.warmup or (400 if built.latents else 150))
+            run.begin(count)
             if self.draws is None:
                 run.continue_until_converged(count)
         return run.sample(fixed_length=self.draws is not None)
@@ -74,12 +77,13 @@ class _Run:
 
     stretch: Stretch
     convergence: Convergence
+    carried = False  # whether carrying steps have been tried
 
     def __init__(self, job: Job, runner: Runner, thin: int) -> None:
         self.job, self.runner, self.thin, self.truth_thin = job, runner, thin, 1
+        self.least_thin = thin
 
-    def begin(self, warmup: int, count: int) -> None:
-        self.runner.warm_up(warmup)
+    def begin(self, count: int) -> None:
         units = sum(len(latent.truth) for latent in self.job.built.latents)
         kept = min(TRUTH_DRAWS, max(COMFORTABLY_STORED // max(units, 1), 200))
         self.truth_thin = math.ceil(len(self.runner.chains) * count / kept)
@@ -93,10 +97,9 @@ class _Run:
             done, room = self.stretch.values.shape[1], cap - self._sweeps()
             if room < done * self.thin / 4:
                 return
-            if self.convergence.shortfall() > 5 and room > 5 * first * self.thin:
-                # So slow a chain was probably tuned, and first sampled, before it had arrived.
-                warmup, self.thin = done * self.thin // 4, 4 * self.thin
-                self.begin(warmup, first)
+            untried = self.job.built.latents and not self.carried and self.thin >= 2
+            if self.convergence.shortfall() > (1.5 if untried else 5) and room > 6 * first * self.thin:
+                self._restart(first)
                 continue
             growth = min(
                 max(1.1 * self.convergence.shortfall() - 1, 0.4), 1, room / done / self.thin
@@ -112,7 +115,29 @@ class _Run:
                 )
             self._keep(Stretch(*joined))
 
+    def _restart(self, count: int) -> None:
+        """So slow a run was probably tuned before it had arrived. Count it all as warm-up."""
+        warmup, longer = self.stretch.values.shape[1] * self.thin // 4, 4
+        if self.job.built.latents:
+            directions, speed = slow_directions(self.job.structure, self.stretch.values)
+            for chain in self.runner.chains:
+                chain.carry(directions)
+            self.runner.warm_up(min(warmup, 1_000))
+            steps = [step for chain in self.runner.chains for step in chain.sweep.steps]
+            progress = np.mean([step.progress for step in steps if isinstance(step, CarryStep)])
+            # A proposal costs about as much as two sweeps.
+            if progress < 2 * speed / self.thin:
+                for chain in self.runner.chains:
+                    chain.carry(None)
+            elif not self.carried:
+                self.thin, longer, warmup = self.least_thin, 2, min(warmup, 1_000)
+            self.carried = True
+        self.runner.warm_up(warmup)
+        self.thin *= longer
+        self.begin(count)
+
     def _keep(self, stretch: Stretch) -> None:
+        _refuse_collapse(self.runner.chains)
         self.stretch, self.convergence = stretch, assess(self.job.structure, stretch.values)
 
     def _sweeps(self) -> int:
@@ -141,3 +166,17 @@ class _Run:
             self.convergence.by_name,
             tuple(problems),
         )
+
+
+def _refuse_collapse(chains: list[Chain]) -> None:
+    """Where a model can fit rows exactly, their scale runs to zero and there is no posterior."""
+    for built in (chain.sweep.built for chain in chains):
+        rows = built.response.current
+        sharpest = rows.log_density.max() + math.log(rows.y.std())
+        finite = np.isfinite(built.values).all()
+        if not finite or (built.components[0].quadratic and sharpest > -math.log(EXACT_FIT)):
+            raise InputError(
+                "The model fits some or all rows exactly, so their spread cannot be estimated. "
+                "Look for a covariate computed from the response, or for a level with a scale of "
+                "its own whose responses are all equal."
+            )

@@ -16,17 +16,15 @@ from fieldfit.engines.mcmc.surrogate import factorise_into, refresh
 from fieldfit.engines.mcmc.truth_step import condition_on_readings
 from fieldfit.errors import InputError
 from fieldfit.linalg import backward
-from fieldfit.model.built import Built
+from fieldfit.model.built import settle
 from fieldfit.model.coefficient_prior import refill
 from fieldfit.model.component import coefficients_of, predict
-from fieldfit.model.design import follow
-from fieldfit.model.gauge import reduce
 from fieldfit.model.likelihood import begin_trial
 from fieldfit.model.structure import Structure
 
 SD_FACTOR = 10.0
 AWAY = 3.0  # in conditional posterior sds
-MAX_ROUNDS = 60
+MAX_NEWTON_STEPS = 60
 MAX_HALVINGS = 40
 
 
@@ -37,34 +35,25 @@ def start(chain: Chain, structure: Structure, position: float) -> None:
         for index, parameter in enumerate(term.hyperparameters, places.start):
             if parameter.upper == math.inf:
                 built.values[index] = parameter.allowed(parameter.typical * SD_FACTOR**position)
-    _predict_all(built)
+    settle(built)
     for latent in built.latents:
-        reduce(latent.gauge, built.values)
         mean, sd = np.empty((2, len(latent.truth)))
         condition_on_readings(latent, mean, sd)
         latent.truth[:] = mean + sd * chain.rng.standard_normal(len(sd))
-    _predict_all(built)
-    for _ in range(MAX_ROUNDS):
-        gains = [_climb(block, 0.0) for block in chain.blocks]
-        if any(map(math.isnan, gains)):
-            raise InputError(
-                "The data and priors do not determine all coefficients. Give the ones with flat "
-                "priors a proper prior, or remove terms that repeat each other."
-            )
-        if sum(gains) < 1:
-            break
+        settle(built)
+    # Not to the joint mode: there a flexible mean fits some rows exactly, and their scale is 0.
+    for block in chain.blocks:
+        for _ in range(MAX_NEWTON_STEPS):
+            if (gain := _climb(block, 0.0)) < 0.5:
+                break
+            if math.isnan(gain):
+                raise InputError(
+                    "The data and priors do not determine all coefficients. Give the ones with "
+                    "flat priors a proper prior, or remove terms that repeat each other."
+                )
     for block in chain.blocks:
         block.momentum[:] = chain.rng.standard_normal(len(block.momentum))
         _climb(block, AWAY)
-
-
-def _predict_all(built: Built) -> None:
-    for component in built.components:
-        for design in component.designs:
-            if design.followers:
-                follow(design)
-        own = built.values[component.start : component.start + component.size]
-        predict(component, own, component.likelihood.current)
 
 
 @kernel

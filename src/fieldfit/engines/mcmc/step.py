@@ -18,7 +18,7 @@ class Clock(Record):
 class Step(Record):
     update: Callable[["Step", np.random.Generator], None]
     clock: Clock
-    period: int = 1  # the step runs in every so-manieth sweep once warm-up is over
+    period: int = 1  # the step runs in every so-manieth sweep
 
 
 @helper

@@ -25,6 +25,7 @@ TARGET_ACCEPTANCE = 0.4
 
 class Affected(Record):
     dependent: Dependent
+    one_each: bool  # row i is unit i
     rest: Matrix  # its predictors without the terms in this covariate
 
 
@@ -43,7 +44,11 @@ class TruthStep(Step):
 def truth_step(latent: TrueValues, clock: Clock, rounds: int) -> TruthStep:
     units = len(latent.truth)
     affected = tuple(
-        Affected(dependent=dependent, rest=np.zeros_like(dependent.likelihood.current.eta))
+        Affected(
+            dependent=dependent,
+            one_each=np.array_equal(dependent.unit, np.arange(units)),
+            rest=np.zeros_like(dependent.likelihood.current.eta),
+        )
         for dependent in latent.dependents
     )
     return TruthStep(
@@ -95,10 +100,19 @@ def _propose(step: TruthStep, near: bool, rng: np.random.Generator) -> None:
         truth[u] = mean[u] + kept + stride * sd[u] * noise[u]
 
 
-@helper
-def _judge(step: TruthStep) -> None:
-    """Evaluate the trial rows at the proposals, and set each unit's likelihood ratio."""
-    ratio = step.chance
+@kernel
+def begin_moves(step: TruthStep) -> None:
+    """Work out all that stays the same while the true values move."""
+    condition_on_readings(step.latent, step.mean, step.sd)
+    for each in step.affected:
+        likelihood = each.dependent.likelihood
+        require(likelihood, likelihood.current, DENSITY)
+        _shift_predictors(each.dependent, likelihood.current.eta, -1.0, each.rest)
+
+
+@kernel
+def log_ratios(step: TruthStep, ratio: Vector) -> None:
+    """Evaluate the trial rows at the true values: each unit's log likelihood less its current one."""
     vectors.fill(ratio, 0.0)
     _follow_all(step.latent)
     for each in step.affected:
@@ -106,10 +120,19 @@ def _judge(step: TruthStep) -> None:
         _shift_predictors(each.dependent, each.rest, 1.0, likelihood.trial.eta)
         likelihood.family(likelihood.trial, DENSITY)
         old, new = likelihood.current.log_density, likelihood.trial.log_density
-        for i in range(len(unit)):
-            ratio[unit[i]] += new[i] - old[i]
-    for u in range(len(ratio)):
-        ratio[u] = exp(ratio[u])
+        if each.one_each:
+            for i in range(len(ratio)):
+                ratio[i] += new[i] - old[i]
+        else:
+            for i in range(len(unit)):
+                ratio[unit[i]] += new[i] - old[i]
+
+
+@helper
+def _choose(kept: Vector, tried: Vector, margin: Vector) -> None:
+    for i in range(len(kept)):
+        new, old = tried[i], kept[i]
+        kept[i] = new if margin[i] > 0 else old
 
 
 @helper
@@ -117,34 +140,34 @@ def _decide(step: TruthStep, rng: np.random.Generator) -> None:
     """Keep or undo each proposal. Afterwards `chance` is positive where it was kept."""
     truth, previous, margin = step.latent.truth, step.previous, step.chance
     fill_uniform(step.uniform, rng)
-    vectors.add(margin, -1.0, step.uniform)
-    for u in range(len(truth)):
-        new, old = truth[u], previous[u]
-        truth[u] = new if margin[u] > 0 else old
+    uniform = step.uniform
+    for u in range(len(margin)):
+        margin[u] = exp(margin[u]) - uniform[u]
+    _choose(previous, truth, margin)
+    vectors.copy(truth, previous)
     for each in step.affected:
         likelihood, unit = each.dependent.likelihood, each.dependent.unit
         current, trial = likelihood.current, likelihood.trial
         for k in range(-1, len(current.eta)):
             kept = current.log_density if k < 0 else current.eta[k]
             tried = trial.log_density if k < 0 else trial.eta[k]
-            for i in range(len(unit)):
-                new, old = tried[i], kept[i]
-                kept[i] = new if margin[unit[i]] > 0 else old
+            if each.one_each:
+                _choose(kept, tried, margin)
+            else:
+                for i in range(len(unit)):
+                    new, old = tried[i], kept[i]
+                    kept[i] = new if margin[unit[i]] > 0 else old
         current.order, current.total = DENSITY, vectors.total(current.log_density)
 
 
 @kernel
 def update(step: TruthStep, rng: np.random.Generator) -> None:
     latent, rate = step.latent, tuning_rate(step.clock)
-    condition_on_readings(latent, step.mean, step.sd)
-    for each in step.affected:
-        likelihood = each.dependent.likelihood
-        require(likelihood, likelihood.current, DENSITY)
-        _shift_predictors(each.dependent, likelihood.current.eta, -1.0, each.rest)
+    begin_moves(step)
     for number in range(step.rounds):
         near = (step.clock.sweep * step.rounds + number) % 2 == 0
         _propose(step, near, rng)
-        _judge(step)
+        log_ratios(step, step.chance)
         _decide(step, rng)
         if near and rate > 0:
             for u in range(len(step.stride)):
