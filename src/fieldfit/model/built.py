@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fieldfit.arrays import Array, Indices, Vector, indices, shared
-from fieldfit.compiled import Record, helper, kernel
+from fieldfit.compiled import Record, kernel
 from fieldfit.families.base import DENSITY
 from fieldfit.families.gaussian import Gaussian
 from fieldfit.formula.table import Table
@@ -142,7 +142,7 @@ def settle(built: Built) -> None:
         predict(component, coefficients_of(component), component.likelihood.current)
 
 
-@helper
+@kernel
 def log_joint(built: Built, scratch: Vector) -> float:
     """The log posterior of a settled state, but for the priors of the terms' hyperparameters."""
     total = require(built.response, built.response.current, DENSITY)

@@ -1,7 +1,7 @@
 """The prior of a predictor's coefficients in compiled code.
 
 It is Gaussian: the terms' penalties, plus anchors on linear combinations. A coefficient with any
-other prior gets a Gaussian stand-in among the anchors, and `correction` makes up the difference.
+other prior gets a Gaussian stand-in, and `correction` makes up the difference.
 """
 
 import math
@@ -46,6 +46,7 @@ class Corrected(Record):
     exponentiate: bool  # the prior is on exp(coefficient)
     mean: float  # of the stand-in
     precision: float
+    ceiling: float  # if positive, `precision` may follow the prior's tail down from here
     lower: float  # the coefficient's support
     upper: float
 
@@ -65,17 +66,13 @@ def new_coefficient_prior(predictor: Predictor, pattern: Pattern) -> Coefficient
         if penalty := placed.term.penalty():
             terms.append(_penalised(penalty, placed, start, pattern))
         own += enumerate(placed.term.parameters(), start)
-    corrected = []
-    if own:
-        mean, precision = np.array([_gaussian(p, predictor.alone) for _, p in own]).T
-        places = np.array([[index] for index, _ in own])
+    corrected = [
+        _corrected(i, p, predictor.alone) for i, p in own if not _is_gaussian(p, predictor.alone)
+    ]
+    if gaussian := [(i, p) for i, p in own if _is_gaussian(p, predictor.alone)]:
+        mean, precision = np.array([_gaussian(p, predictor.alone) for _, p in gaussian]).T
+        places = np.array([[index] for index, _ in gaussian])
         anchors.append(Anchors(places, np.ones(places.shape), mean, precision))
-        corrected = [
-            _corrected(index, parameter, predictor.alone)
-            for index, parameter in own
-            if not parameter.prior.is_fixed
-            and (predictor.alone or parameter.prior.kind not in ("normal", "flat"))
-        ]
     return CoefficientPrior(
         anchors=tuple(_anchored(each, pattern) for each in anchors),
         terms=tuple(terms),
@@ -108,6 +105,11 @@ def _anchored(anchors: Anchors, pattern: Pattern) -> Anchored:
     )
 
 
+def _is_gaussian(parameter: Parameter, exponentiate: bool) -> bool:
+    prior = parameter.prior
+    return prior.is_fixed or (prior.kind in ("normal", "flat") and not exponentiate)
+
+
 def _gaussian(parameter: Parameter, exponentiate: bool) -> tuple[float, float]:
     """The mean and precision of a coefficient's prior, or of a normal with the same central 68%."""
     prior, scale = parameter.prior, _logarithm if exponentiate else float
@@ -133,6 +135,7 @@ def _corrected(index: int, parameter: Parameter, exponentiate: bool) -> Correcte
         exponentiate=exponentiate,
         mean=mean,
         precision=precision,
+        ceiling=precision if parameter.prior.heavy_tailed and not exponentiate else 0.0,
         lower=scale(density.lower),
         upper=scale(density.upper),
     )
@@ -158,6 +161,19 @@ def refill(term: Penalised, values: Vector) -> None:
 def add_penalties(prior: CoefficientPrior, out: Vector) -> None:
     for term in prior.terms:
         vectors.scatter_add(out, term.positions, term.penalty.values)
+    for each in prior.corrected:
+        out[each.index] += each.precision  # a pattern starts with the diagonal
+
+
+@helper
+def follow_tails(prior: CoefficientPrior, coefficients: Vector, rate: float) -> None:
+    """Far out, a heavy tail pulls only weakly. Move the stand-ins towards pulling as weakly."""
+    for each in prior.corrected:
+        if each.ceiling > 0:
+            value = coefficients[each.index]
+            secant = -log_density(each.density, value)[1] / (value - each.mean)
+            wanted = secant if 0 < secant < each.ceiling else each.ceiling
+            each.precision += rate * (wanted - each.precision)
 
 
 @helper
@@ -184,6 +200,10 @@ def gaussian_log_density(prior: CoefficientPrior, coefficients: Vector, gradient
             total -= entry * own[row] * own[column]
             own_gradient[row] -= entry * own[column]
             own_gradient[column] -= entry * own[row]
+    for each in prior.corrected:
+        distance = coefficients[each.index] - each.mean
+        total -= 0.5 * each.precision * distance * distance
+        gradient[each.index] -= each.precision * distance
     return total
 
 

@@ -6,7 +6,10 @@ from fieldfit.arrays import Array, distinct, indices, shared
 
 
 class Pattern:
-    """Collects entries of a symmetric matrix, and tells each contributor where its own lie."""
+    """Collects entries of a symmetric matrix, and tells each contributor where its own lie.
+
+    The diagonal comes first.
+    """
 
     def __init__(self, size: int) -> None:
         self.size = size

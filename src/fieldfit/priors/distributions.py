@@ -29,6 +29,11 @@ class Prior:
     def is_fixed(self) -> bool:
         return self.kind == "fixed"
 
+    @property
+    def heavy_tailed(self) -> bool:
+        """Whether data far from the prior can make a second mode, instead of a compromise."""
+        return self.kind in ("student_t", "lognormal", "inverse_gamma")
+
     def density(self, lower: float = -math.inf, upper: float = math.inf) -> Density:
         """The compiled density, cut off at the limits of the quantity that it is for."""
         density = Density(**_SHAPES[self.kind](*self.parameters))

@@ -39,8 +39,18 @@ class Stretch(NamedTuple):
 @dataclass(frozen=True)
 class Chain:
     sweep: Sweep
-    blocks: tuple[Block, ...]
     rng: np.random.Generator
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [step for step in self.sweep.steps if isinstance(step, Block)]
+
+    def copy(self) -> "Chain":
+        """The same state and tuning, with random numbers of its own."""
+        return Chain(
+            self.sweep.clone(),
+            np.random.Generator(np.random.SFC64(self.rng.integers(2**63, size=2))),
+        )
 
     def draw(self, count: int, thin: int, truth_thin: int) -> Stretch:
         """Keep every `thin`-th sweep, and the true values of every `truth_thin`-th of those."""
@@ -87,7 +97,7 @@ def new_chain(model: Built, shared: list[Analysis | None], rng: np.random.Genera
         for component, analysis in zip(built.components, shared, strict=True)
         if analysis
     )
-    return Chain(Sweep(steps=(*steps, *blocks), clock=clock, built=built), blocks, rng)
+    return Chain(Sweep(steps=(*steps, *blocks), clock=clock, built=built), rng)
 
 
 def _block(component: Component, analysis: Analysis, built: Built, clock: Clock) -> Block:

@@ -11,6 +11,7 @@ from fieldfit.engines.mcmc.carry_step import CarryStep, slow_directions
 from fieldfit.engines.mcmc.chain import Chain, Stretch, analyses, new_chain
 from fieldfit.engines.mcmc.convergence import Convergence, assess
 from fieldfit.engines.mcmc.runner import Runner, executor_for
+from fieldfit.engines.mcmc.scouts import explore
 from fieldfit.engines.mcmc.start import start
 from fieldfit.errors import InputError, counted
 from fieldfit.model.built import Built
@@ -61,7 +62,10 @@ class MCMC(Engine):
             start(chain, job.structure, position)
         with executor_for(job.executor, self.chains) as executor:
             run = _Run(job, Runner(chains, executor, job.report), self.thin)
-            run.runner.warm_up(self.warmup or (400 if built.latents else 150))
+            warmup = self.warmup or (400 if built.latents else 150)
+            run.runner.warm_up(warmup // 2)
+            explore(run.runner, job.structure, warmup // 3)
+            run.runner.warm_up(warmup - warmup // 2)
             run.begin(count)
             if self.draws is None:
                 run.continue_until_converged(count)
@@ -98,7 +102,10 @@ class _Run:
             if room < done * self.thin / 4:
                 return
             untried = self.job.built.latents and not self.carried and self.thin >= 2
-            if self.convergence.shortfall() > (1.5 if untried else 5) and room > 6 * first * self.thin:
+            if (
+                self.convergence.shortfall() > (1.5 if untried else 5)
+                and room > 6 * first * self.thin
+            ):
                 self._restart(first)
                 continue
             growth = min(
@@ -141,7 +148,7 @@ class _Run:
         self.stretch, self.convergence = stretch, assess(self.job.structure, stretch.values)
 
     def _sweeps(self) -> int:
-        return self.runner.chains[0].sweep.clock.sweep
+        return min(chain.sweep.clock.sweep for chain in self.runner.chains)
 
     def sample(self, fixed_length: bool) -> Sample:
         values, truths = self.stretch
@@ -157,7 +164,7 @@ class _Run:
                     "The model may fit the data exactly, or repeat a term. Simplify it.",
                 )
             )
-        warmup = self.runner.chains[0].sweep.clock.warmup
+        warmup = min(chain.sweep.clock.warmup for chain in self.runner.chains)
         thinned = f", one per {self.thin} sweeps," if self.thin > 1 else ""
         return Sample(
             values,

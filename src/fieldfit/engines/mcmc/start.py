@@ -1,4 +1,4 @@
-"""Starting points far enough apart that a second mode shows as disagreement between chains.
+"""Starting points far enough apart that slow mixing shows as disagreement between chains.
 
 The chains' smoothing and group sds span a factor of about 100, so that some begin with nearly
 straight curves and others with wiggly ones. Each chain climbs to the coefficients' mode under
@@ -41,23 +41,30 @@ def start(chain: Chain, structure: Structure, position: float) -> None:
         condition_on_readings(latent, mean, sd)
         latent.truth[:] = mean + sd * chain.rng.standard_normal(len(sd))
         settle(built)
-    # Not to the joint mode: there a flexible mean fits some rows exactly, and their scale is 0.
+    climb(chain)
+    for block in chain.blocks:
+        block.momentum[:] = chain.rng.standard_normal(len(block.momentum))
+        _step(block, AWAY)
+
+
+def climb(chain: Chain) -> None:
+    """Take each predictor in turn to its conditional mode.
+
+    Not to the joint mode: there a flexible mean fits some rows exactly, and their scale is 0.
+    """
     for block in chain.blocks:
         for _ in range(MAX_NEWTON_STEPS):
-            if (gain := _climb(block, 0.0)) < 0.5:
+            if (gain := _step(block, 0.0)) < 0.5:
                 break
             if math.isnan(gain):
                 raise InputError(
                     "The data and priors do not determine all coefficients. Give the ones with "
                     "flat priors a proper prior, or remove terms that repeat each other."
                 )
-    for block in chain.blocks:
-        block.momentum[:] = chain.rng.standard_normal(len(block.momentum))
-        _climb(block, AWAY)
 
 
 @kernel
-def _climb(block: Block, away: float) -> float:
+def _step(block: Block, away: float) -> float:
     """Take a Newton step and return its gain, or NaN if there is none to take.
 
     With `away`, step that far along `momentum` instead, or as far as the posterior falls no

@@ -12,8 +12,8 @@ from fieldfit.compiled import Record, helper, kernel, vectors
 from fieldfit.engines.mcmc.step import Clock
 from fieldfit.families.base import WEIGHT
 from fieldfit.linalg import Analysis, Factor, factorise, new_factor
-from fieldfit.model.coefficient_prior import add_penalties
-from fieldfit.model.component import Component
+from fieldfit.model.coefficient_prior import add_penalties, follow_tails
+from fieldfit.model.component import Component, coefficients_of
 from fieldfit.model.cross_products import multiplications, reweigh, write_cross_products
 from fieldfit.model.likelihood import require
 
@@ -98,6 +98,9 @@ def _adopt(surrogate: Surrogate, current: bool) -> None:
 def refresh(surrogate: Surrogate, clock: Clock, current: bool) -> None:
     """Catch up with the other steps. `current` expands at the current state even if not live."""
     component, sweep = surrogate.component, clock.sweep
+    if current or sweep < clock.warmup:
+        follow_tails(component.prior, coefficients_of(component), 1.0 if current else 0.1)
+        surrogate.changed = True
     due = False
     if sweep < clock.warmup and not (current or (surrogate.cheap and component.quadratic)):
         due = sweep < 8 or sweep % (8 if sweep < 40 else 40) == 0
