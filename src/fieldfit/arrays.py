@@ -25,6 +25,11 @@ def floats(values: Any) -> Array:
     return np.require(values, np.float64, ["C", "W"])
 
 
+def zeros(length: int, names: str) -> dict[str, Any]:
+    """A vector for each of some space-separated names, to pass as keywords."""
+    return {name: np.zeros(length) for name in names.split()}
+
+
 def shared(array: Array) -> Array:
     """Mark an array read-only, so that the clones of a record share it."""
     array.flags.writeable = False

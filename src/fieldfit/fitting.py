@@ -88,8 +88,8 @@ def _refuse_improper(frozen: Frozen) -> None:
         found = separating(structure, frozen.table)
         if found and all(parameter.prior.kind == "flat" for parameter in found):
             raise InputError(
-                f"The outcomes are perfectly separated by {listing(p.name for p in found)}, so with "
-                "flat priors there is no posterior. Use the default priors, or give your own."
+                f"The outcomes are perfectly separated by {listing(p.name for p in found)}, so "
+                "with flat priors there is no posterior. Use the defaults, or give your own."
             )
 
 

@@ -88,6 +88,7 @@ def test_the_cache_is_used_and_notices_an_edited_callee(tmp_path):
     source = compiled.kernels._PACKAGE
     (package / "compiled").mkdir(parents=True)
     (package / "__init__.py").touch()
+    (package / "arrays.py").write_bytes((source / "arrays.py").read_bytes())
     for file in (source / "compiled").glob("*.py"):
         (package / "compiled" / file.name).write_bytes(file.read_bytes())
     (package / "caller.py").write_text(
@@ -99,7 +100,10 @@ def test_the_cache_is_used_and_notices_an_edited_callee(tmp_path):
         (package / "callee.py").write_text(
             f"from fieldfit.compiled import helper\n@helper\ndef inner():\n    return {value}\n"
         )
-        script = "from fieldfit.caller import outer; print(outer(), len(outer.stats.cache_hits))"
+        script = (
+            "from fieldfit.caller import outer; from fieldfit.compiled import compile_listener\n"
+            "with compile_listener(lambda: print('compiled')): print(outer())"
+        )
         return subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path).split()
 
-    assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
+    assert [run(1), run(1), run(2)] == [[b"compiled", b"1"], [b"1"], [b"compiled", b"2"]]

@@ -92,11 +92,12 @@ def test_coordinates_of_the_wrong_shape_are_refused():
 def test_a_small_analysis_compiles_and_imports_nothing():
     script = """
 import sys
-from fieldfit.linalg import analyse, elimination, new_factor
+from fieldfit.compiled import kernels
+from fieldfit.linalg import analyse, new_factor
 modules = set(sys.modules)
 new_factor(analyse(range(200), range(200), 200))
 assert "scipy.sparse.linalg" not in modules
 assert set(sys.modules) == modules
-assert not elimination._count.signatures
+assert not any(each.signatures for each in kernels._DISPATCHERS.values())
 """
     subprocess.run([sys.executable, "-c", script], check=True)

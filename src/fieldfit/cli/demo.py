@@ -63,7 +63,7 @@ def _scores(curves: dict[str, pd.DataFrame]) -> pd.DataFrame:
             "height of the peak": f"{np.ptp(curve['mean']):.3f}",
             "true height": f"{np.ptp(curve['truth']):.3f}",
             "RMSE": f"{np.sqrt(np.mean((curve['mean'] - curve['truth']) ** 2)):.4f}",
-            "truth in 95% band": f"{curve['truth'].between(curve['lower'], curve['upper']).mean():.0%}",
+            "truth in 95% band": f"{curve.eval('lower <= truth <= upper').mean():.0%}",
         }
         for name, curve in curves.items()
     }

@@ -7,13 +7,18 @@ the loops, and compilation is several times quicker.
 import contextlib
 import functools
 import hashlib
+import inspect
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, event
+from llvmlite import binding, ir
+from numba import extending, types
+from numba.core import caching, cgutils, event
+
+from fieldfit.compiled.signatures import signature_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,15 +28,69 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, 
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
+_DISPATCHERS: dict[Callable[..., Any], Any] = {}
+
+
 def kernel(function: Function) -> Function:
-    """Compile an entry point: cached, free of the GIL, callable from Python or from a record."""
+    """Compile a function once and for all: cached on disk, and free of the GIL.
+
+    Python, records and other compiled code can call it; the last two need its annotations to be
+    exact. Compiled callers reach it by name. Numba would link its code into each of them and
+    optimise it again, which doubles the time that the first run takes.
+    """
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _ImportAwareCache(function)
-    return cast(Function, dispatcher)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return dispatcher(*arguments)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        entry_point(call)
+        result = context.get_value_type(signature.return_type)
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, _symbol(call)), arguments
+        )
+
+    typer = functools.wraps(function)(lambda *_: signature_of(function))
+    extending.type_callable(call)(lambda _: typer)
+    extending.lower_builtin(call, types.VarArg(types.Any))(generate)
+    _DISPATCHERS[call] = dispatcher
+    return cast(Function, call)
+
+
+def _symbol(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__qualname__}"
+
+
+@functools.cache
+def entry_point(function: Callable[..., Any]) -> int:
+    """The address of a kernel, compiled for the types in its annotations."""
+    signature = signature_of(function)
+    compiled = _DISPATCHERS[function].get_compile_result(signature)
+    if compiled.signature.return_type != signature.return_type:
+        raise TypeError(f"{function.__name__} does not return {signature.return_type}")
+    address = int(types.CompileResultWAP(compiled).__wrapper_address__())
+    binding.add_symbol(_symbol(function), address)
+    return address
+
+
+@functools.cache
+def _link_callees(function: Callable[..., Any]) -> None:
+    """Make known by name each kernel that a function calls, directly or through helpers."""
+    names = function.__code__.co_names
+    scopes = [function.__globals__]
+    scopes += [vars(value) for value in map(scopes[0].get, names) if inspect.ismodule(value)]
+    for callee in (scope[name] for scope in scopes for name in names if name in scope):
+        if extending.is_jitted(callee):
+            _link_callees(callee.py_func)
+        elif inspect.isfunction(callee) and callee in _DISPATCHERS:
+            entry_point(callee)
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only compiled code calls. It is cached inside its callers."""
+    """Compile a small function that only compiled code calls. It is linked into its callers."""
     return cast(Function, numba.njit(**_INTERNAL)(function))
 
 
@@ -41,7 +100,7 @@ def inlined(function: Function) -> Function:
 
 
 def view(function: Function) -> Function:
-    """Compile a helper that returns part of an array, which Numba allows only if it is pasted in."""
+    """Compile a helper that returns part of an array, which Numba allows only when pasted in."""
     return cast(Function, numba.njit(inline="always", **_INTERNAL)(function))
 
 
@@ -51,6 +110,10 @@ class _ImportAwareCache(caching.FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file._source_stamp = source_stamp(Path(function.__code__.co_filename))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        _link_callees(self._py_func)  # Numba looks here first, whether it then loads or compiles
+        return super().load_overload(signature, context)
 
 
 @functools.cache

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fieldfit.arrays import Vector
-from fieldfit.compiled.kernels import helper, inlined
+from fieldfit.compiled.kernels import inlined, kernel
 from fieldfit.compiled.special import from_bits, log
 
 _GOLDEN, _FIRST, _SECOND = map(
@@ -17,7 +17,7 @@ _GOLDEN, _FIRST, _SECOND = map(
 )
 
 
-@helper
+@kernel
 def fill_uniform(out: Vector, rng: np.random.Generator) -> None:
     """Uniform on [0, 1)."""
     state = np.uint64(rng.random() * 2.0**53)
@@ -41,7 +41,7 @@ def _on_circle(share: float) -> tuple[float, float]:
     return 1 - 2 * sine * sine, 2 * sine * cosine
 
 
-@helper
+@kernel
 def fill_normal(out: Vector, rng: np.random.Generator) -> None:
     """Standard normal, by the Box-Muller transform."""
     fill_uniform(out, rng)

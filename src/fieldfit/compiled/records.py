@@ -11,22 +11,22 @@ numbers, and may swap the records held by two fields of one record.
 """
 
 import functools
-import pkgutil
 import typing
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.core import typing as numba_typing
 from numba.core.typing import templates
 from numba.np import arrayobj
 
+from fieldfit.compiled.kernels import entry_point
+from fieldfit.compiled.signatures import numba_type
+
 _WORD = ir.IntType(64)
-_NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -61,7 +61,7 @@ class Record:
             table[at : at + 1 + array.ndim] = (array.ctypes.data, *array.shape)
             state[name], held[name] = value, array
         elif isinstance(kind, types.ExternalFunctionPointer):
-            table[at] = _entry_point(value)
+            table[at] = entry_point(value)
             state[name] = value
         else:
             table[at] = value
@@ -85,8 +85,7 @@ class Record:
     def __reduce__(self) -> tuple[Any, ...]:
         # Addresses mean nothing in another process, so a copy builds its own table.
         values = {name: getattr(self, name) for name in _layout(type(self))[0]}
-        named = {n: _KernelName(v) for n, v in values.items() if extending.is_jitted(v)}
-        return type(self)._restore, ({**values, **named},)
+        return type(self)._restore, (values,)
 
     def clone(self) -> Self:
         """A copy that shares only read-only arrays. What is shared inside it stays shared."""
@@ -106,16 +105,6 @@ def _cloned(value: Any, done: dict[int, Any]) -> Any:
     if isinstance(value, np.ndarray) and value.flags.writeable:
         return done.setdefault(id(value), value.copy())
     return tuple(_cloned(item, done) for item in value) if isinstance(value, tuple) else value
-
-
-class _KernelName:
-    """Pickles a kernel by name. Numba would send its code, which misses the disk cache."""
-
-    def __init__(self, function: Any) -> None:
-        self.name = f"{function.__module__}:{function.__qualname__}"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pkgutil.resolve_name, (self.name,)
 
 
 class _RecordType(types.Type):  # type: ignore[misc]
@@ -143,47 +132,18 @@ def _checked(value: Any, kind: Any, name: str) -> Any:
     return value
 
 
-def _numba_type(hint: Any) -> Any:
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin is Annotated:
-        return types.Array(numba.from_dtype(arguments[1]), arguments[2], "C")
-    if origin is tuple:
-        return types.Array(_numba_type(arguments[0]), 1, "C")
-    if origin is Callable:
-        return types.ExternalFunctionPointer(_signature(*arguments), None)
-    if hint is np.random.Generator:
-        return numba.typeof(np.random.default_rng(0))
-    if hint in (None, type(None)):
-        return types.none
-    return _NUMBERS.get(hint) or hint._numba_type_
-
-
-def _signature(arguments: Any, result: Any) -> Any:
-    return numba_typing.signature(_numba_type(result), *map(_numba_type, arguments))
-
-
-@functools.cache
-def _layout(record_class: Any) -> tuple[dict[str, tuple[int, Any]], int]:
+def _fields(record_class: Any) -> tuple[dict[str, tuple[int, Any]], int]:
     """Each field's first word and type, and the length of the table."""
     fields, words = {}, 0
     for name, hint in typing.get_type_hints(record_class, include_extras=True).items():
         if not name.startswith("_"):
-            kind = _numba_type(hint)
+            kind = numba_type(hint, record_class)
             fields[name] = (words, kind)
             words += 1 + getattr(kind, "ndim", 0)
     return fields, words
 
 
-@functools.cache
-def _entry_point(function: Any) -> int:
-    """The address of a kernel, compiled for the types in its annotations."""
-    hints = typing.get_type_hints(function.py_func, include_extras=True)
-    result = hints.pop("return")
-    signature = _signature(hints.values(), result)
-    compiled = function.get_compile_result(signature)
-    if compiled.signature.return_type != signature.return_type:
-        raise TypeError(f"{function.__name__} does not return {signature.return_type}")
-    return int(types.CompileResultWAP(compiled).__wrapper_address__())
+_layout: Callable[[Any], tuple[dict[str, tuple[int, Any]], int]] = functools.cache(_fields)
 
 
 @extending.register_model(_RecordType)

@@ -179,7 +179,9 @@ class Table:
 
     def _matches(self, name: str, level: str, equal: bool) -> Array:
         codes, levels = pd.factorize(self.column(name))
-        return np.array([*((label(value) == level) == equal for value in levels), np.nan])[codes]
+        return np.take(
+            [*((label(value) == level) == equal for value in levels), np.nan], np.asarray(codes)
+        )
 
     def _numeric(self, name: str) -> Array:
         column = self.column(name)

@@ -66,8 +66,9 @@ def _encode(value: Any, arrays: list[Any]) -> Any:
         return [_encode(item, arrays) for item in value]
     if isinstance(value, dict):
         return {"mapping": {key: _encode(item, arrays) for key, item in value.items()}}
-    if _CLASSES.get(type(value).__name__) is type(value):
-        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+    if type(value) in _CLASSES.values():
+        stored: Any = value
+        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(stored)}
         return {"class": type(value).__name__, **_encode(fields, arrays)}
     if value is None or isinstance(value, str | int | float):
         return value

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ def parse(text: str, spaces_separate: bool = False) -> pd.DataFrame:
     return _frame(layout, columns, marks_of(columns), lines)
 
 
-def dump(frame: pd.DataFrame, path: Path, separator: str) -> None:
+def dump(frame: pd.DataFrame, path: Path | TextIO, separator: str) -> None:
     safe = pd.DataFrame({escape(name): _writable(values) for name, values in frame.items()})
     texts = (values.unique() for _, values in safe.items() if values.dtype == object)
     # Quotes keep these characters from being taken for the separator or a line end.

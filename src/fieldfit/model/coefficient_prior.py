@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fieldfit.arrays import Array, IndexMatrix, Indices, Matrix, Vector, floats, indices, shared
-from fieldfit.compiled import Record, helper, vectors
+from fieldfit.compiled import Record, helper, kernel, vectors
 from fieldfit.model.pattern import Pattern
 from fieldfit.model.structure import Placed, Predictor
 from fieldfit.priors.choice import Parameter
@@ -58,7 +58,8 @@ class CoefficientPrior(Record):
 
 
 def new_coefficient_prior(predictor: Predictor, pattern: Pattern) -> CoefficientPrior:
-    anchors, terms, own = [], [], []
+    anchors, terms = [], []
+    own: list[tuple[int, Parameter]] = []
     for placed in predictor.placed():
         start = placed.coefficients.start - predictor.start
         if free := placed.term.anchors():
@@ -176,7 +177,7 @@ def follow_tails(prior: CoefficientPrior, coefficients: Vector, rate: float) -> 
             each.precision += rate * (wanted - each.precision)
 
 
-@helper
+@kernel
 def gaussian_log_density(prior: CoefficientPrior, coefficients: Vector, gradient: Vector) -> float:
     """The Gaussian log density up to a constant. Its gradient is added to `gradient`."""
     total = 0.0

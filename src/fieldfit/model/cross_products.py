@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fieldfit.arrays import Indices, Integers, Vector, distinct, indices, shared
-from fieldfit.compiled import Record, helper, inlined, vectors
+from fieldfit.compiled import Record, helper, inlined, kernel, vectors
 from fieldfit.compiled.runs import add_run
 from fieldfit.model.design import Design, sum_by
 from fieldfit.model.pattern import Pattern
@@ -108,7 +108,7 @@ def _sum_products(pair: Pair, first_width: int, second_width: int) -> None:
             )
 
 
-@helper
+@kernel
 def _add(pair: Pair, out: Vector) -> None:
     first_width, second_width, sums, positions = (
         pair.first.width,

@@ -1,4 +1,4 @@
-"""A term's design in compiled code. Each distinct row is stored once and may follow a latent value."""
+"""A design in compiled code. Each distinct row is stored once, and may follow a latent value."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -197,7 +197,7 @@ def add_effect(design: Design, coefficients: Vector, factor: float, eta: Vector)
             eta[i] += factor * effect[row[i]]
 
 
-@helper
+@kernel
 def sum_by(group: Indices, values: Vector, out: Vector) -> None:
     """Sum values within groups that are numbered in order of first appearance."""
     if len(out) == len(values):
@@ -222,7 +222,7 @@ def _multiply_transposed(design: Design, width: int) -> None:
         add_run(by_cell, cell[r] * width, sums[r], values, r * width, width)
 
 
-@helper
+@kernel
 def add_transposed(design: Design, per_row: Vector, out: Vector) -> None:
     """out += Z′ per_row."""
     sum_by(design.row, per_row, design.scratch)

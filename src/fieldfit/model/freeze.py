@@ -67,7 +67,7 @@ def freeze(
     mean_side = next(iter(lines.parameters.values())) or Side()
     offset = fitted.total(mean_side.offsets)
     references = family.references(response.read(fitted), response.read_trials(fitted), offset)
-    predictors = []
+    predictors: list[Predictor] = []
     for (name, side), reference in zip(lines.parameters.items(), references, strict=True):
         prefix, classic = (f"{name}_", normal(0, 10)) if predictors else ("", flat())
         if predictors and side:
@@ -146,8 +146,8 @@ class _Freezer:
         for column in (c for node in (*plain, *side.special, *side.offsets) for c in node.names()):
             if column in self.lines.latents:
                 raise InputError(
-                    f"The line for '{name}' can use the latent covariate '{column}' only as a plain "
-                    "linear term, if that is defined on an earlier line with the same unit."
+                    f"The line for '{name}' can use the latent covariate '{column}' only as a "
+                    "plain linear term, if that is defined on an earlier line with the same unit."
                 )
             if column in self.table.frame:
                 units.shared(pd.factorize(self.table.frame[column])[0] + 1.0, column, self.table)

@@ -13,7 +13,7 @@ class Gauge(Record):
     centre: float
     deviations: Matrix  # (reading, unit): w − centre, and 0 where missing
     counts: Vector  # of units with each reading
-    # The pairs of readings m ≤ j for which C⁻¹ is not always zero, and its entries, doubled if m < j.
+    # The pairs of readings m ≤ j where C⁻¹ is not always zero, and its entries, doubled if m < j.
     first: Indices
     second: Indices
     precision: Matrix  # (pair, unit)
@@ -21,7 +21,7 @@ class Gauge(Record):
     shift_at: Integers
     gain_at: Integers
     sd_at: Integers
-    # From `reduce`: as a function of t = x − centre, the log likelihood is pull t − information t²/2.
+    # From `reduce`: with t = x − centre, the log likelihood is pull t − information t²/2.
     information: Vector
     pull: Vector
     sums: Matrix  # from `summarise`: (pair, 8)

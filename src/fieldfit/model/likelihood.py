@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fieldfit.arrays import Array, shared
-from fieldfit.compiled import Record, helper, vectors
+from fieldfit.compiled import Record, helper, kernel, vectors
 from fieldfit.families.base import STALE, Family, Rows
 
 
@@ -21,7 +21,7 @@ def new_likelihood(family: Family, y: Array, trials: Array) -> Likelihood:
     return Likelihood(family=family.evaluate, current=current, trial=trial)
 
 
-@helper
+@kernel
 def require(likelihood: Likelihood, rows: Rows, order: int) -> float:
     """Evaluate the rows unless they are up to date, and return their log likelihood."""
     if rows.order < order:

@@ -45,9 +45,11 @@ def read_measured(name: str, call: Call, table: Table) -> Measured:
     separate = given.get("var") == Literal("separate")
     row_columns: dict[str, Array] = {}
     variances = () if separate else _variances(name, options, table, row_columns)
-    matrix, entries = _correlation(options), ()
-    if "cov" in given:
-        matrix, entries = _covariance(name, options, table, row_columns)
+    matrix, entries = (
+        _covariance(name, options, table, row_columns)
+        if "cov" in given
+        else (_correlation(options), ())
+    )
     error_sds = len(columns) if separate else int(not given.keys() & {"var", "cov"})
     several = len(columns) > 1
     return Measured(
@@ -204,7 +206,7 @@ def _products(first: Array, second: Array) -> Array:
     """The terms whose mean is the covariance, over the units that have both."""
     both = ~np.isnan(first + second)
     first, second = first[both], second[both]
-    return (first - first.mean()) * (second - second.mean()) if both.any() else first
+    return np.asarray((first - first.mean()) * (second - second.mean())) if both.any() else first
 
 
 def _clearly_negative(terms: Array) -> bool:

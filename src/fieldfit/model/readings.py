@@ -10,7 +10,7 @@ or the identity if the variances were given.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,7 +105,7 @@ class Readings:
             else f"variance ({', '.join(map(str, dict.fromkeys(self.variances)))})"
         )
         variances = np.diagonal(covariance, axis1=1, axis2=2)
-        faults = {
+        faults: dict[str, Any] = {
             "is missing": np.isnan(covariance).any(axis=(1, 2)),
             "is not positive definite": (variances <= 0).any(axis=1),
         }

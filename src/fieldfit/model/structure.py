@@ -29,10 +29,10 @@ class Placed(NamedTuple):
 
 
 class Named(NamedTuple):
-    """A reported quantity: `values[index]`, or the exponential of that."""
+    """A reported quantity: `values[position]`, or the exponential of that."""
 
     name: str
-    index: int
+    position: int
     parameter: Parameter | None  # None where a term's penalty is the prior
     exponentiate: bool = False
 

@@ -28,7 +28,8 @@ MOST_POINTS = 2_000
 
 
 def overview(result: Result) -> Figure:
-    panels = [*list(_panels(result))[: MOST_PANELS - 1], functools.partial(_observed, result)]
+    panels = list(itertools.islice(_panels(result), MOST_PANELS - 1))
+    panels.append(functools.partial(_observed, result))
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
     with styled():

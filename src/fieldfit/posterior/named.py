@@ -52,7 +52,7 @@ def derive(
             )
         if not np.isfinite(array).all():
             raise InputError(
-                f"'{name}' is infinite or undefined in {np.mean(~np.isfinite(array)):.1%} of the draws."
+                f"'{name}' is infinite or undefined in {np.sum(~np.isfinite(array)):,} draws."
             )
         for index in np.ndindex(array.shape[2:]):
             found[f"{name}{list(index) if index else ''}"] = array[(..., *index)]

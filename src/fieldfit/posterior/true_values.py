@@ -160,6 +160,7 @@ def _looked_up(latent: Latent, names: list[str], table: Table, training: Table) 
     if (places < 0).any():
         raise InputError(
             f"The errors of '{latent.name}' were given row by row, and are not known for "
-            f"{table.where(places < 0)}. Add the columns {listing(names)}, or the true '{latent.name}'."
+            f"{table.where(places < 0)}. Add the columns {listing(names)}, "
+            f"or the true '{latent.name}'."
         )
     return {name: known[name].to_numpy()[places] for name in names}

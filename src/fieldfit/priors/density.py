@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fieldfit.compiled import Record, helper, kernel
+from fieldfit.compiled import Record, helper
 
 # The shapes of density, up to a constant, with z = (v − a)/b:
 NORMAL = 0  # exp(−z²/2)
@@ -25,7 +25,7 @@ class Density(Record):
     steps: int = 0  # if set, only the midpoints of this many equal parts of the support occur
 
 
-@kernel
+@helper
 def log_density(density: Density, value: float) -> tuple[float, float]:
     """The log density up to a constant, and its derivative."""
     a, b, c = density.a, density.b, density.c
@@ -65,7 +65,7 @@ def constrain(density: Density, position: float) -> tuple[float, float]:
 
 @helper
 def unconstrain(density: Density, value: float, uniform: float) -> float:
-    """The inverse of `constrain`. With steps, `uniform` picks among the points that give `value`."""
+    """The inverse of `constrain`. With steps, `uniform` picks a point within the step."""
     if density.lower == -math.inf:
         return value
     if density.upper == math.inf:

@@ -123,8 +123,9 @@ def linear_terms(products: Sequence[Product], site: Site) -> list[Linear]:
         widest = max(terms, key=lambda term: term.size)
         raise InputError(
             f"There are {size:,} linear coefficients ({widest.size:,} for '{widest.label}'), but "
-            f"{len(site.table):,} rows, and at most {MAX_COEFFICIENTS:,} are allowed. Make a factor "
-            "with many levels a random term (1 | factor), or shrink many numbers with ridge()."
+            f"{len(site.table):,} rows, and at most {MAX_COEFFICIENTS:,} are allowed. Make a "
+            "factor with many levels a random term (1 | factor), or shrink many numbers with "
+            "ridge()."
         )
     return terms
 

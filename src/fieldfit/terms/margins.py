@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -64,7 +64,7 @@ class Axis(Record):
     `evaluate(axis, x, cell, values)` fills each x's cell and its entries, row after row.
     """
 
-    evaluate: Callable[["Axis", Vector, Indices, Vector], None]
+    evaluate: Callable[[Self, Vector, Indices, Vector], None]
 
 
 class Margin(ABC):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class Penalty(Record):
     factor that does not depend on the hyperparameters.
     """
 
-    fill: Callable[["Penalty", Vector], float]
+    fill: Callable[[Self, Vector], float]
     rows: Indices
     columns: Indices
     values: Vector

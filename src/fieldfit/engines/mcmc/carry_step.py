@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from fieldfit.arrays import Array, Matrix, Vector, floats
+from fieldfit.arrays import Array, Matrix, Vector, floats, zeros
 from fieldfit.compiled import helper, kernel, vectors
 from fieldfit.compiled.noise import fill_normal
 from fieldfit.compiled.special import clamp, log
@@ -56,8 +56,8 @@ def carry_step(built: Built, truths: TruthStep, directions: Array) -> CarryStep:
         stride=1 / math.sqrt(len(directions)),
         noise=np.zeros(len(directions)),
         heights=np.zeros((3, units)),
-        **{name: np.zeros(len(built.values)) for name in ("kept_values", "gradient")},
-        **{name: np.zeros(units) for name in ("kept_truth", "centre", "spread", "distance")},
+        **zeros(len(built.values), "kept_values gradient"),
+        **zeros(units, "kept_truth centre spread distance"),
     )
 
 
@@ -80,7 +80,7 @@ def slow_directions(structure: Structure, values: Array) -> tuple[Array, float]:
     # Two draws apart, since over-relaxed steps swing to and fro.
     jumps = (white[:, 2:] - white[:, :-2]).reshape(-1, white.shape[-1])
     speeds, slowest = np.linalg.eigh(jumps.T @ jumps / len(jumps) / 2)
-    count = np.clip(np.sum(speeds < min(30 * speeds[0], 0.3)), 1, MAX_DIRECTIONS)
+    count = min(max(int(np.sum(speeds < min(30 * speeds[0], 0.3))), 1), MAX_DIRECTIONS)
     directions = np.zeros((count, structure.size))
     directions[:, free] = (white.reshape(len(flat), -1) @ slowest[:, :count]).T @ flat / len(flat)
     return directions, float(speeds[0])

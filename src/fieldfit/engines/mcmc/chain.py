@@ -10,7 +10,7 @@ from fieldfit.compiled import Record, kernel, vectors
 from fieldfit.engines.mcmc.block import Block
 from fieldfit.engines.mcmc.carry_step import CarryStep, carry_step
 from fieldfit.engines.mcmc.gauge_step import gauge_step
-from fieldfit.engines.mcmc.predictor_step import INDEPENDENT, OVERRELAXED, predictor_step
+from fieldfit.engines.mcmc.predictor_step import OVERRELAXED, PLAIN, predictor_step
 from fieldfit.engines.mcmc.step import Clock, Step
 from fieldfit.engines.mcmc.surrogate import new_surrogate
 from fieldfit.engines.mcmc.truth_step import TruthStep, truth_step
@@ -87,7 +87,7 @@ def new_chain(model: Built, shared: list[Analysis | None], rng: np.random.Genera
     built, clock = model.clone(), Clock()
     steps: list[Step] = []
     for latent in built.latents:
-        steps.append(truth_step(latent, clock, rounds=1))
+        steps.append(truth_step(latent, clock))
         if len(latent.shifts) > 1 or latent.others:
             steps.append(
                 gauge_step(latent, built.values, clock, 1 if latent.others else SIDE_PERIOD)
@@ -110,7 +110,7 @@ def _block(component: Component, analysis: Analysis, built: Built, clock: Clock)
     )
     surrogate = new_surrogate(component, analysis, uniform)
     of_response = component.likelihood is built.response
-    reach = OVERRELAXED if built.latents else INDEPENDENT
+    reach = OVERRELAXED if built.latents else PLAIN
     return predictor_step(surrogate, clock, reach, 1 if of_response else SIDE_PERIOD)
 
 

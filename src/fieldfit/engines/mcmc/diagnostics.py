@@ -7,8 +7,8 @@ quantities several times, and one at a time that would take longer than a small 
 import numpy as np
 from scipy import special
 
-from fieldfit.arrays import Array, Vector
-from fieldfit.compiled import helper, kernel, vectors
+from fieldfit.arrays import Array, Matrix, Vector
+from fieldfit.compiled import kernel, vectors
 
 
 def diagnose(draws: Array) -> tuple[Array, Array]:
@@ -92,8 +92,8 @@ def _autocorrelation_time(centred: Array, between: float) -> float:
     return time + (even if even > 0 or even + odd >= 0 else 0.0)
 
 
-@helper
-def _autocovariance(centred: Array, lag: int) -> float:
+@kernel
+def _autocovariance(centred: Matrix, lag: int) -> float:
     total = 0.0
     for chain in range(len(centred)):
         total += vectors.dot(centred[chain][lag:], centred[chain])

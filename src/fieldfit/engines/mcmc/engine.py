@@ -166,10 +166,11 @@ class _Run:
             )
         warmup = min(chain.sweep.clock.warmup for chain in self.runner.chains)
         thinned = f", one per {self.thin} sweeps," if self.thin > 1 else ""
+        length = f"{counted(chains, 'chain')} of {draws:,} draws{thinned}"
         return Sample(
             values,
             tuple(np.hsplit(pooled, ends)[:-1]),
-            f"MCMC: {counted(chains, 'chain')} of {draws:,} draws{thinned} after {warmup:,} of warm-up",
+            f"MCMC: {length} after {warmup:,} of warm-up",
             self.convergence.by_name,
             tuple(problems),
         )

@@ -17,10 +17,10 @@ from fieldfit.linalg import backward, forward
 from fieldfit.model.component import coefficients_of, predict
 from fieldfit.model.likelihood import begin_trial
 
-MAX_ANGLE = 1.75
+MAX_ANGLE = 2.0
 MAX_STEPS = 12
 MAX_BOUNCES = 50
-TARGET_ACCEPTANCE = 0.75
+TARGET_ACCEPTANCE = 0.8
 
 
 @helper
@@ -52,8 +52,8 @@ def _drift(block: Block, time: float) -> bool:
 def hamiltonian_update(block: Block, rng: np.random.Generator) -> None:
     component, momentum = block.component, block.momentum
     likelihood, coefficients = component.likelihood, coefficients_of(component)
-    angle = block.angle * (0.9 + 0.15 * rng.random())
-    steps = max(1, min(int(block.reach / block.angle + 0.5), MAX_STEPS))
+    steps = max(1, min(int(block.reach / block.angle + 0.65), MAX_STEPS))
+    angle = min(block.angle, block.reach / steps) * (0.92 + 0.16 * rng.random())
     # A rare short step frees a chain from places far stiffer than the surrogate knows.
     short = rng.random() < 0.02
     if short:

@@ -1,9 +1,10 @@
-"""The step that updates all of one predictor: its hyperparameters, then its coefficients at once."""
+"""The step that updates a predictor: its hyperparameters, then all its coefficients at once."""
 
 import math
 
 import numpy as np
 
+from fieldfit.arrays import zeros
 from fieldfit.compiled import helper, kernel, vectors
 from fieldfit.compiled.noise import fill_normal
 from fieldfit.engines.mcmc.block import Block, Hyperparameter
@@ -19,9 +20,10 @@ from fieldfit.engines.mcmc.surrogate import Surrogate, factorise_into, refresh
 from fieldfit.linalg import backward
 from fieldfit.model.component import coefficients_of, predict
 
-INDEPENDENT = math.pi / 2
+# A little past the quarter turn that gives independent draws, means and quantiles settle faster.
+PLAIN = 1.9
 # Swinging past the mean undoes part of the drag that latent values put on the coefficients.
-OVERRELAXED = 2.7
+OVERRELAXED = 2.8
 MAX_WALKS = 4
 
 
@@ -38,7 +40,6 @@ def predictor_step(surrogate: Surrogate, clock: Clock, reach: float, period: int
         for term in component.prior.terms
         for unknown in term.unknowns
     )
-    names = ("proposal", "gradient", "whitened", "momentum", "velocity", "pull")
     return Block(
         update=update,
         clock=clock,
@@ -50,7 +51,7 @@ def predictor_step(surrogate: Surrogate, clock: Clock, reach: float, period: int
         reach=reach,
         angle=1.0,
         residual=np.zeros(len(component.offset)),
-        **{name: np.zeros(component.size) for name in names},
+        **zeros(component.size, "proposal gradient whitened momentum velocity pull"),
     )
 
 

@@ -1,11 +1,12 @@
 """Slice sampling of one number at a time (Neal 2003), on the real line behind its support."""
 
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 
 from fieldfit.arrays import Vector
-from fieldfit.compiled import Record, helper
+from fieldfit.compiled import Record, helper, kernel
 from fieldfit.engines.mcmc.step import Clock, tuning_rate
 from fieldfit.priors.density import Unknown, constrain, log_density, unconstrain
 
@@ -16,7 +17,7 @@ MAX_SHRINKS = 100
 class Slice(Record):
     """`log_likelihood` is called with the new value already in `values`."""
 
-    log_likelihood: Callable[["Slice"], float]
+    log_likelihood: Callable[[Self], float]
     values: Vector
     unknown: Unknown
     width: float = 1.0
@@ -35,7 +36,7 @@ def _height(target: Slice, position: float) -> float:
     return place(target.unknown, target.values, position) + target.log_likelihood(target)
 
 
-@helper
+@kernel
 def slice_update(target: Slice, clock: Clock, rng: np.random.Generator) -> None:
     """The last call of `log_likelihood` is at the value that is kept."""
     unknown, width = target.unknown, target.width

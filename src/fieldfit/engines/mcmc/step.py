@@ -1,6 +1,7 @@
 """The sweep: a list of steps, each of which leaves the posterior unchanged."""
 
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class Clock(Record):
 
 
 class Step(Record):
-    update: Callable[["Step", np.random.Generator], None]
+    update: Callable[[Self, np.random.Generator], None]
     clock: Clock
     period: int = 1  # the step runs in every so-manieth sweep
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from fieldfit.arrays import Matrix, Vector
+from fieldfit.arrays import Matrix, Vector, zeros
 from fieldfit.compiled import Record, helper, kernel, vectors
 from fieldfit.compiled.noise import fill_normal, fill_uniform
 from fieldfit.compiled.special import clamp, exp
@@ -21,6 +21,7 @@ from fieldfit.model.design import add_effect, follow
 from fieldfit.model.likelihood import require
 
 TARGET_ACCEPTANCE = 0.4
+ROUNDS = 4  # a proposal costs far less than the rest of a sweep, and about half are refused
 
 
 class Affected(Record):
@@ -41,7 +42,7 @@ class TruthStep(Step):
     uniform: Vector
 
 
-def truth_step(latent: TrueValues, clock: Clock, rounds: int) -> TruthStep:
+def truth_step(latent: TrueValues, clock: Clock) -> TruthStep:
     units = len(latent.truth)
     affected = tuple(
         Affected(
@@ -51,14 +52,15 @@ def truth_step(latent: TrueValues, clock: Clock, rounds: int) -> TruthStep:
         )
         for dependent in latent.dependents
     )
+    # With several rows to a unit, a round costs more.
     return TruthStep(
         update=update,
         clock=clock,
         latent=latent,
         affected=affected,
-        rounds=rounds,
+        rounds=ROUNDS if affected[0].one_each else ROUNDS // 2,
         stride=np.ones(units),
-        **{name: np.zeros(units) for name in ("mean", "sd", "previous", "chance", "uniform")},
+        **zeros(units, "mean sd previous chance uniform"),
     )
 
 
@@ -112,7 +114,7 @@ def begin_moves(step: TruthStep) -> None:
 
 @kernel
 def log_ratios(step: TruthStep, ratio: Vector) -> None:
-    """Evaluate the trial rows at the true values: each unit's log likelihood less its current one."""
+    """Evaluate the trial rows, and give each unit's log likelihood less its current one."""
     vectors.fill(ratio, 0.0)
     _follow_all(step.latent)
     for each in step.affected:
