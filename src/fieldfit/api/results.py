@@ -107,6 +107,7 @@ class Fit:
             new: A frame, a dict of columns or a path. A latent covariate is taken as true if it
                 has a column, and is otherwise inferred from its readings.
             what: ``"mean"``, ``"link"``, ``"response"`` (a new observation) or a parameter.
+                A transformed response, such as ``log(y)``, also has a ``"median"``.
             level: The probability inside the interval.
             above: Adds ``p_above``, the probability of exceeding this value.
             exclude: Terms to leave out, such as ``["(1 | plot)"]``.

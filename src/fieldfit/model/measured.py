@@ -45,11 +45,7 @@ def read_measured(name: str, call: Call, table: Table) -> Measured:
     separate = given.get("var") == Literal("separate")
     row_columns: dict[str, Array] = {}
     variances = () if separate else _variances(name, options, table, row_columns)
-    matrix, entries = (
-        _covariance(name, options, table, row_columns)
-        if "cov" in given
-        else (_correlation(options), ())
-    )
+    matrix, entries = _covariance(name, options, table, row_columns)
     error_sds = len(columns) if separate else int(not given.keys() & {"var", "cov"})
     several = len(columns) > 1
     return Measured(
@@ -102,10 +98,13 @@ def _correlation(options: Options) -> Array:
 def _covariance(
     name: str, options: Options, table: Table, row_columns: dict[str, Array]
 ) -> tuple[Array, tuple[Name, ...]]:
+    if "cov" not in options.nodes:
+        return _correlation(options), ()
     count = len(options.call.arguments)
     shapes = f"a {count}×{count} matrix, or a {len(table)}×{count}×{count} array with one per row"
+    given = options.value("cov")
     try:
-        matrix = np.array(options.value("cov"), dtype=float)  # NaN may stand for a missing reading
+        matrix = np.array(given, dtype=float)  # NaN may stand for a missing reading
     except (TypeError, ValueError):
         raise options.error("cov", shapes) from None
     if matrix.shape == (len(table), count, count):

@@ -57,7 +57,7 @@ def _panels(result: Result) -> Iterator[Callable[[Axes], None]]:
 def _smooth_panels(result: Result, placed: Placed) -> Iterator[Callable[[Axes], None]]:
     """A curve or a surface for each level of `by`, or for a numeric `by` the coefficient."""
     term, table = placed.term, effect(result, placed, LEVEL, None)
-    covariates = list(table.columns[:-4])
+    covariates = _covariates(table)
     parts = [("", table)]
     if isinstance(term.margins[0], Levels):
         parts = list(table.groupby(covariates.pop(0), sort=False))
@@ -66,6 +66,10 @@ def _smooth_panels(result: Result, placed: Placed) -> Iterator[Callable[[Axes], 
     else:
         for level, part in parts:
             yield functools.partial(_surface, part, f"{term.label} {level}".strip())
+
+
+def _covariates(table: pd.DataFrame) -> list[str]:
+    return list(table.columns[: table.columns.get_loc("mean")])
 
 
 def _rug(result: Result, margin: Margin) -> Array:
@@ -77,7 +81,7 @@ def _rug(result: Result, margin: Margin) -> Array:
 
 
 def _curves(parts: list[tuple[str, pd.DataFrame]], title: str, rug: Array, ax: Axes) -> None:
-    covariate = parts[0][1].columns[-5]
+    covariate = _covariates(parts[0][1])[-1]
     for (level, part), colour in zip(parts, itertools.cycle(COLOURS)):
         draw_band(ax, part[covariate], part, colour)
         ax.lines[-1].set_label(f" {level}")  # a label that starts with _ would be hidden
@@ -90,11 +94,13 @@ def _curves(parts: list[tuple[str, pd.DataFrame]], title: str, rug: Array, ax: A
 
 
 def _surface(table: pd.DataFrame, title: str, ax: Axes) -> None:
-    names, side = table.columns[-6:-4], math.isqrt(len(table))
+    names, side = _covariates(table)[-2:], math.isqrt(len(table))
     x, y, z = (table[name].to_numpy().reshape(side, side) for name in (*names, "mean"))
+    z = np.ma.masked_array(z, table["extrapolated"])
     reach = np.abs(z).max()
-    mesh = ax.pcolormesh(x, y, z, cmap="RdBu_r", vmin=-reach, vmax=reach, shading="gouraud")
+    mesh = ax.pcolormesh(x, y, z, cmap="RdBu_r", vmin=-reach, vmax=reach)
     ax.figure.colorbar(mesh, ax=ax, label="Effect on the link scale")
+    ax.set_facecolor("0.85")  # shows where there are no data
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
     ax.set(title=title, xlabel=names[0], ylabel=names[1])
@@ -104,7 +110,7 @@ def _surface(table: pd.DataFrame, title: str, ax: Axes) -> None:
 
 def _groups(result: Result, placed: Placed, ax: Axes) -> None:
     table = effect(result, placed, LEVEL, None)
-    table.index = table.iloc[:, :-4].astype(str).agg(":".join, axis=1)
+    table.index = table[_covariates(table)].astype(str).agg(":".join, axis=1)
     _intervals(table.sort_values("mean", ascending=False), placed.term.label, ax)
 
 

@@ -30,7 +30,7 @@ class Prediction:
     ):
         response, family = result.structure.response, result.structure.family
         parameters = list(family.links)
-        options = ["mean", "link", "response", *parameters]
+        options = ["mean", "link", "response", *parameters, *["median"] * bool(response.transform)]
         if what not in options:
             raise InputError(f"Cannot predict what={what!r}. {choices(str(what), options)}")
         if len(table) == 0:
@@ -64,6 +64,8 @@ class Prediction:
         theta = [link.inverse(line) for link, line in zip(self.links, eta, strict=True)]
         if self.what == "mean":
             return structure.response.mean(theta, self.trials[batch.rows])
+        if self.what == "median":
+            return structure.response.in_own_units(theta[0])
         if self.what != "response":
             return theta[0]
         simulated = [
@@ -84,7 +86,7 @@ class Prediction:
             names = listing(name for name, outside in found.items() if outside.any())
             message = (
                 f"Extrapolating in {counted(rows.sum(), 'row')}: {names} lies outside the fitted "
-                f"range in {self.predictive.table.where(rows)}."
+                f"data in {self.predictive.table.where(rows)}."
             )
             warnings.warn(message, FitWarning, stacklevel=4)
         return np.asarray(rows)

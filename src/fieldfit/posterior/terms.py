@@ -40,16 +40,17 @@ def effect(result: Result, placed: Placed, level: float, points: int | None) -> 
     term, coefficients, _ = placed
     axes = sum(isinstance(margin, Numeric) for margin in term.margins)
     if points is None:
-        points = {0: 2, 1: 100, 2: 40}.get(axes, 5)
+        points = {0: 2, 1: 100, 2: 50}.get(axes, 5)
     if not isinstance(points, Integral) or not 2 <= points <= MAX_POINTS:
         raise InputError(f"points= must be a whole number from 2 to {MAX_POINTS:,}.")
-    columns, basis = term.grid(points)
+    columns, basis, extrapolated = term.grid(points)
     matrix, draws = basis.matrix(term.size), np.ascontiguousarray(result.values[:, coefficients].T)
     size = max(BATCH_NUMBERS // result.draw_count, 16)
     starts = range(0, matrix.shape[0], size)
     bands = pd.concat(
         pd.DataFrame(band((matrix[at : at + size] @ draws).T, level)) for at in starts
     )
+    bands["extrapolated"] = extrapolated
     shown = pd.DataFrame({f"{name}_" if name in bands else name: v for name, v in columns.items()})
     return pd.concat([shown, bands.reset_index(drop=True)], axis=1)
 

@@ -36,6 +36,7 @@ class Grid(NamedTuple):
 
     columns: dict[str, Any]
     basis: Basis
+    extrapolated: Array | bool = False
 
 
 @storable

@@ -16,11 +16,13 @@ from fieldfit.arrays import Array, floats, indices
 from fieldfit.errors import InputError
 from fieldfit.formula.options import Options
 from fieldfit.formula.syntax import Call, Name, Node, as_written
+from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
 from fieldfit.priors.choice import WIDTH, Parameter
 from fieldfit.priors.distributions import Prior
 from fieldfit.terms import penalties
 from fieldfit.terms.base import Anchors, Grid, Site, Term
+from fieldfit.terms.footprint import footprint, outside
 from fieldfit.terms.linear import margin_of
 from fieldfit.terms.margins import Levels, Margin, product
 from fieldfit.terms.spline import Spline
@@ -41,12 +43,32 @@ class Smooth(Term):
     penalty_scale: float
     free_parts: Array  # (part, basis function): reads off each part that the penalty leaves free
     free_sd: Array  # (level of by, part): their priors
+    footprint: Array | None  # of a surface's data
 
     def splines(self) -> list[Spline]:
         return [margin for margin in self.margins if isinstance(margin, Spline)]
 
     def curve(self, points: int) -> Grid:
         return self.grid(points if len(self.splines()) == 1 else math.isqrt(points) + 1)
+
+    def extrapolated(self, table: Table) -> dict[str, Array]:
+        found = super().extrapolated(table)
+        if self.footprint is not None:
+            names = ", ".join(as_written(spline.expression) for spline in self.splines())
+            shares = _shares(self.splines(), table)
+            found[f"({names})"] = outside(self.footprint, shares) & ~np.any(
+                [*found.values()], axis=0
+            )
+        return found
+
+    def grid(self, points: int) -> Grid:
+        grid = super().grid(points)
+        if self.footprint is None:
+            return grid
+        shares = np.indices((points, points)).reshape(2, -1) / (points - 1)
+        return grid._replace(
+            extrapolated=np.tile(outside(self.footprint, shares), len(self.free_sd))
+        )
 
     def anchors(self) -> Anchors:
         copies, parts = self.free_sd.shape
@@ -75,6 +97,10 @@ class Smooth(Term):
             second_eigenvalues=floats(eigenvalues[1]),
             copies=copies,
         )
+
+
+def _shares(splines: list[Spline], table: Table) -> Array:
+    return np.array([(s.read(table) - s.low) / (s.high - s.low) for s in splines])
 
 
 def _along_each(
@@ -129,6 +155,7 @@ def _smooth(options: Options, site: Site, default_count: int) -> Term:
         1.0 if site.priors.classic else float(variance),
         np.array([reader for _, reader, _ in free]),
         np.column_stack(sds),
+        footprint(_shares(splines, site.table)) if len(splines) > 1 else None,
     )
 
 

@@ -1,0 +1,29 @@
+"""The part of a rectangle that lies near data. Elsewhere a surface is extrapolated."""
+
+import math
+
+import numpy as np
+
+from fieldfit.arrays import Array
+
+BINS = 32
+NEAR = 0.1  # of the rectangle's sides, or more where the data are sparse
+
+
+def footprint(shares: Array) -> Array:
+    """A BINS × BINS mask, from points (2, point) in the unit square."""
+    occupied = np.zeros((BINS, BINS), bool)
+    occupied[_bins(shares)] = True
+    reach = BINS * max(NEAR, 1.5 / math.sqrt(occupied.sum()))
+    squares = (np.arange(BINS)[:, None] - np.arange(BINS)) ** 2
+    # A squared distance is a sum over the axes, so it can be minimised along one at a time.
+    along_rows = np.where(occupied[:, None, :], squares, np.inf).min(axis=2)
+    return np.asarray((squares[:, :, None] + along_rows).min(axis=1) <= reach**2)
+
+
+def outside(mask: Array, shares: Array) -> Array:
+    return np.asarray(~mask[_bins(shares)])
+
+
+def _bins(shares: Array) -> tuple[Array, ...]:
+    return tuple(np.clip(shares * BINS, 0, BINS - 1).astype(np.intp))

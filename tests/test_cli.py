@@ -1,0 +1,114 @@
+import io
+import subprocess
+import sys
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import fieldfit as ff
+from fieldfit.cli import run
+
+LINES = ["yield ~ variety + s(N, by=variety, k=6) + (1 | block)", "sigma ~ ph"]
+PRIORS = {"s(N, by=variety).sd": "pc_sd(u=2, p=0.1)", "sigma_ph": "normal(0, 1)"}
+
+
+@pytest.fixture(autouse=True)
+def folder(trial, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trial.to_csv("trial.csv", index=False)
+    yield tmp_path
+    plt.close("all")
+
+
+def test_fit_summary_and_predict_agree_with_python(trial, capsys, folder):
+    flags = [part for name, prior in PRIORS.items() for part in ("--priors", f"{name}={prior}")]
+    assert (
+        run(["fit", "trial.csv", *LINES, *flags, "--seed", "1", "-o", "a.fit", "--plot", "a.png"])
+        == 0
+    )
+    expected = ff.fit(LINES, trial, priors=PRIORS, seed=1)
+    assert capsys.readouterr().out == f"{expected}\n"
+    assert (folder / "a.png").read_bytes().startswith(b"\x89PNG")
+
+    assert run(["summary", "a.fit", "--level", "0.8", "--criteria", "-o", "summary.csv"]) == 0
+    assert "elpd_loo" in capsys.readouterr().out
+    assert_allclose(pd.read_csv("summary.csv").lower, expected.summary(0.8).lower)
+
+    trial[:5].assign(mean="=1+1").to_csv("new.csv", index=False)
+    assert (
+        run(
+            [
+                "predict",
+                "a.fit",
+                "new.csv",
+                "--above",
+                "8",
+                "--exclude",
+                "(1 | block)",
+                "-o",
+                "out.csv",
+            ]
+        )
+        == 0
+    )
+    written = pd.read_csv("out.csv")
+    assert set(written["mean"]) == {"'=1+1"}
+    assert_allclose(
+        written[["predicted_mean", "p_above"]],
+        expected.predict(trial[:5], above=8, exclude=["(1 | block)"])[["mean", "p_above"]],
+    )
+
+    assert run(["predict", "a.fit", "--what", "sigma"]) == 0
+    assert_allclose(
+        pd.read_csv(io.StringIO(capsys.readouterr().out))["mean"],
+        expected.predict(what="sigma")["mean"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "trial.csv", "yield ~ pH"], "no column 'pH'"),
+        (["fit", "absent.csv", "yield ~ N"], "absent.csv"),
+        (["fit", "trial.csv"], "formula"),
+        (["fit", "trial.csv", "yield ~ N", "--seed", "one"], "seed"),
+        (["fit", "trial.csv", "yield ~ N", "--priors", "normal(0, 1)"], "NAME=PRIOR"),
+        (["fit", "trial.csv", "yield ~ N", "-o", "trial.csv"], "already an input"),
+        (["fit", "trial.csv", "yield ~ N", "-o", "nowhere/a.fit"], "no folder"),
+        (["fit", "trial.csv", "yield ~ N", "--plot", "a.gif"], ".png"),
+        (["summary", "trial.csv"], "not a saved fit"),
+        (["fitt"], "fitt"),
+    ],
+)
+def test_bad_input_is_one_message_and_changes_no_file(arguments, message, capsys, folder):
+    before = (folder / "trial.csv").read_bytes()
+    assert run(arguments) == 2
+    out, error = capsys.readouterr()
+    assert (out, error.count("Error: ")) == ("", 1)
+    assert message in error
+    assert [path.read_bytes() for path in folder.iterdir()] == [before]
+
+
+def test_a_real_process_shows_no_traceback():
+    command = [sys.executable, "-m", "fieldfit", "fit", "trial.csv", "yield ~ s(variety)"]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 2
+    assert len(finished.stderr.splitlines()) == 1
+
+
+def test_help_imports_no_numerical_library():
+    script = (
+        "import sys, fieldfit.cli as cli; cli.run(['--help']); assert 'numpy' not in sys.modules"
+    )
+    assert "predict" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_the_demo_shows_the_correction_helping(capsys, folder):
+    assert run(["demo"]) == 0
+    line = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("RMSE"))
+    naive, corrected = map(float, line.split()[1:])
+    assert corrected < naive / 3
+    assert ff.load(folder / "fieldfit-demo" / "corrected.fit").check().ok
+    assert (folder / "fieldfit-demo" / "demo.png").stat().st_size > 10_000
