@@ -170,3 +170,9 @@ def test_faulty_questions_to_a_fit(trial):
     ]:
         with pytest.raises(ff.InputError, match=message):
             ask()
+
+
+@pytest.mark.parametrize("spell", ["{:.0f}%".format, "<{:.0f}".format, lambda v: f"{v:.0f},5"])
+def test_misspelt_numbers_do_not_become_a_factor(trial, spell):
+    with pytest.raises(ff.InputError, match=r"'clay' should be numeric.*C\(clay\)"):
+        quick("yield ~ clay", trial.assign(clay=(10 * trial.ph).map(spell)))

@@ -1,6 +1,7 @@
 """Telling the user, on standard error, what a long call is doing."""
 
 import contextlib
+import functools
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -17,12 +18,6 @@ def reporting(progress: bool | None) -> Iterator[Callable[[str, int, int], None]
     started, bars = time.monotonic(), list[Any]()
     interactive = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
 
-    def compiling() -> None:
-        message = (
-            "fieldfit is compiling its kernels. This takes up to half a minute, and only once."
-        )
-        print(message, file=sys.stderr, flush=True)
-
     def report(stage: str, done: int, total: int) -> None:
         if not (
             progress
@@ -36,8 +31,14 @@ def reporting(progress: bool | None) -> Iterator[Callable[[str, int, int], None]
 
     with contextlib.ExitStack() as stack:
         if progress is not False:
-            stack.enter_context(compile_listener(compiling))
+            stack.enter_context(compile_listener(_announce_compiling))
         yield report
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    message = "fieldfit is compiling for this kind of model. That takes up to half a minute, once."
+    print(message, file=sys.stderr, flush=True)
 
 
 def _bar() -> Any:

@@ -102,7 +102,8 @@ def test_the_cache_is_used_and_notices_an_edited_callee(tmp_path):
         )
         script = (
             "from fieldfit.caller import outer; from fieldfit.compiled import compile_listener\n"
-            "with compile_listener(lambda: print('compiled')): print(outer())"
+            "seen = set()\nwith compile_listener(lambda: seen.add('compiled')): value = outer()\n"
+            "print(*seen, value)"
         )
         return subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path).split()
 

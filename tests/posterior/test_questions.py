@@ -189,3 +189,9 @@ def test_the_plot_has_a_labelled_panel_for_each_part(sensed):
     }
     assert all(ax.get_xlabel() for ax in panels)
     plt.close(figure)
+
+
+def test_a_contrast_holds_the_true_values_fixed(sensed):
+    data = sensed.assign(heavy=sensed.clay > 10)
+    fit = quick(["y ~ x + heavy", "x ~ measured(w1, var=0.5, unit=cell) + heavy"], data)
+    assert fit.contrast("heavy")["mean"].item() == pytest.approx(fit.draws["heavy"].mean())

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -119,3 +121,17 @@ def test_an_interrupted_save_leaves_the_old_file(saved, monkeypatch):
         fit.save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_process_that_only_loads_knows_every_storable_class():
+    script = """
+import importlib, pkgutil, fieldfit
+from fieldfit.io import archive
+fieldfit.load
+known = set(archive._CLASSES)
+for module in pkgutil.walk_packages(fieldfit.__path__, "fieldfit."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
+print(sorted(set(archive._CLASSES) - known))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

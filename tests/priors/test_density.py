@@ -10,6 +10,7 @@ from fieldfit.terms.smooth import ANISOTROPY
 from tests.engines.twin import distribution
 
 PRIORS = [
+    priors.beta(2, 3, -1, 2),
     priors.normal(-1, 2),
     priors.student_t(3, 0.5, 2),
     priors.lognormal(0.3, 0.8),

@@ -5,6 +5,7 @@ the loops, and compilation is several times quicker.
 """
 
 import contextlib
+import dis
 import functools
 import hashlib
 import inspect
@@ -79,10 +80,14 @@ def entry_point(function: Callable[..., Any]) -> int:
 @functools.cache
 def _link_callees(function: Callable[..., Any]) -> None:
     """Make known by name each kernel that a function calls, directly or through helpers."""
-    names = function.__code__.co_names
-    scopes = [function.__globals__]
-    scopes += [vars(value) for value in map(scopes[0].get, names) if inspect.ismodule(value)]
-    for callee in (scope[name] for scope in scopes for name in names if name in scope):
+    callee: Any = None
+    for step in dis.get_instructions(function):
+        if step.opname == "LOAD_GLOBAL":
+            callee = function.__globals__.get(step.argval)
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and inspect.ismodule(callee):
+            callee = getattr(callee, step.argval)
+        else:
+            callee = None
         if extending.is_jitted(callee):
             _link_callees(callee.py_func)
         elif inspect.isfunction(callee) and callee in _DISPATCHERS:
@@ -138,13 +143,12 @@ def source_stamp(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def compile_listener(on_first_compile: Callable[[], None]) -> Iterator[None]:
-    """Call back once if anything has to be compiled, rather than loaded from the cache."""
-    once = functools.cache(on_first_compile)
+def compile_listener(on_compile: Callable[[], None]) -> Iterator[None]:
+    """Call back whenever something has to be compiled, rather than loaded from the cache."""
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
-            once()
+            on_compile()
 
         def on_end(self, _: object) -> None:
             pass

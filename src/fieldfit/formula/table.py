@@ -34,6 +34,8 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "&": np.logical_and,
     "|": np.logical_or,
 }
+# Such as "6,5", "<0.2" and "12%". A few of these can be treatments; many are measurements.
+_ALMOST_A_NUMBER = r"\s*[<>]?=?\s*[-+]?\d*[.,]?\d+\s*%?\s*"
 
 
 def check_expression(node: Node, terms: tuple[str, ...] = ()) -> None:
@@ -144,7 +146,9 @@ class Table:
             return False
         column = column.dropna()
         parsed = pd.to_numeric(column.astype(str), errors="coerce")
-        if parsed.notna().mean() < 0.5 and parsed.nunique() <= column.nunique() / 2:
+        levels = pd.Series(column.unique()).astype(str)
+        misspelt = len(levels) > 8 and levels.str.fullmatch(_ALMOST_A_NUMBER).mean() > 0.5
+        if parsed.notna().mean() < 0.5 and parsed.nunique() <= len(levels) / 2 and not misspelt:
             return True
         if parsed.isna().any():
             raise self._text_error(node.name, f", or write C({node}) if it is a factor")

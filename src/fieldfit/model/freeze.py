@@ -10,7 +10,6 @@ import pandas as pd
 
 from fieldfit.errors import InputError, counted
 from fieldfit.families.base import Reference
-from fieldfit.formula.algebra import is_bar
 from fieldfit.formula.syntax import Call, Name, Node
 from fieldfit.formula.table import Table, is_number
 from fieldfit.model.lines import Lines, Side
@@ -22,9 +21,8 @@ from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Latent, Predictor, Structure
 from fieldfit.priors.choice import CLASSIC_SD, Parameter, PriorChoice, default_sd
 from fieldfit.priors.distributions import Prior, flat, normal
-from fieldfit.terms import TERMS
+from fieldfit.terms import build_terms
 from fieldfit.terms.base import Site, Term
-from fieldfit.terms.groups import groups
 from fieldfit.terms.linear import Linear, linear_terms, margin_of, with_priors
 from fieldfit.terms.margins import Levels
 
@@ -163,10 +161,7 @@ def _terms(side: Side, site: Site) -> tuple[Term, ...]:
     others: list[Term] = []
     # Simpler smooths claim their slopes first, in whatever order they were written.
     for node in sorted(side.special, key=lambda node: len(node.names())):
-        if is_bar(node):
-            others += groups(node, site)
-        elif isinstance(node, Call):
-            others.append(TERMS[node.function](node, site))
+        others += build_terms(node, site)
     if not linear and not others and not side.offsets:
         raise InputError("A formula line needs at least one term. Write '~ 1' for an intercept.")
     shift = sum(term.intercept_shift() for term in others)

@@ -70,12 +70,15 @@ class Response:
         return trials
 
     def in_own_units(self, z: Array) -> Array:
-        inverse = TRANSFORMS[self.transform].inverse(z) if self.transform else z
-        return self.origin + self.width * inverse
+        return self._stretched(TRANSFORMS[self.transform].inverse(z) if self.transform else z)
 
     def mean(self, theta: list[Array], trials: Array) -> Array:
-        mean = TRANSFORMS[self.transform].mean(*theta) if self.transform else trials * theta[0]
-        return np.asarray(self.origin + self.width * mean)
+        if self.transform:
+            return self._stretched(TRANSFORMS[self.transform].mean(*theta))
+        return np.asarray(trials * theta[0]) if self.trials else self._stretched(theta[0])
+
+    def _stretched(self, values: Array) -> Array:
+        return values if (self.origin, self.width) == (0, 1) else self.origin + self.width * values
 
     def log_slope(self, z: Array) -> Array:
         """What turns a log density of z into one of y."""

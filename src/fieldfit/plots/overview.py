@@ -133,8 +133,7 @@ def _observed(result: Result, ax: Axes) -> None:
     response = result.structure.response
     seen = np.flatnonzero(~np.isnan(response.read(result.table)))
     table = result.table.take(seen[:: math.ceil(len(seen) / MOST_POINTS)])
-    batches = Prediction(result, table, "mean").batches()
-    predicted = np.concatenate([draws.mean(axis=0) for _, draws in batches])
+    predicted = Prediction(result, table, "mean").posterior_means()
     observed = response.in_own_units(response.read(table))
     ax.plot(predicted, observed, ".", color=COLOURS[0], alpha=0.7 if len(table) < 300 else 0.25)
     ax.axline((predicted.mean(),) * 2, slope=1, color=GREY, linewidth=0.8)

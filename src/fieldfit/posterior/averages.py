@@ -145,13 +145,13 @@ def _fitted_rows(result: Result) -> tuple[Table, Array]:
 def _merged(
     result: Result, rows: tuple[Table, Array], setting: Mapping[str, Any]
 ) -> tuple[Table, Array]:
-    """The rows under a setting, with those that are now alike counted once."""
-    table, response = rows[0].assign(setting), result.structure.response.expression.names()
+    """The rows, with those that the setting makes alike counted once."""
     used = [name for each in result.structure.predictors for name in each.column_names()]
-    if any(name not in table.frame for name in used):  # so some true values come from readings
-        used = [name for name in result.columns if name not in response]
-    numbers, first = distinct(contents(table, used))
-    return table.take(first), np.bincount(numbers, rows[1])
+    used = [name for name in used if name not in setting]
+    if any(latent.name in used for latent in result.structure.latents):
+        return rows  # each has a true value of its own
+    numbers, first = distinct(contents(rows[0], used))
+    return rows[0].take(first), np.bincount(numbers, rows[1])
 
 
 def _average(
@@ -162,7 +162,7 @@ def _average(
             "Averages are of what='mean', 'link' or a parameter, not of new observations."
         )
     table, weights = _merged(result, rows, setting)
-    batches = Prediction(result, table, what, per_trial=True).batches()
+    batches = Prediction(result, table, what, setting=setting).batches()
     return np.asarray(sum(draws @ weights[numbers] for numbers, draws in batches))
 
 
@@ -171,8 +171,7 @@ def _representatives(result: Result, setting: Mapping[str, Any]) -> tuple[Table,
     table, weights = _merged(result, _fitted_rows(result), setting)
     if len(table) <= OPTIMUM_ROWS:
         return table, weights
-    batches = Prediction(result, table, "mean", per_trial=True).batches()
-    order = np.argsort(np.concatenate([draws.mean(axis=0) for _, draws in batches]))
+    order = np.argsort(Prediction(result, table, "mean", setting=setting).posterior_means())
     middles = np.searchsorted(
         np.cumsum(weights[order]), (np.arange(OPTIMUM_ROWS) + 0.5) / OPTIMUM_ROWS
     )

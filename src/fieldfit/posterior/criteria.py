@@ -4,14 +4,13 @@ An item is a row, or all rows of a latent covariate's unit. True values are inte
 their readings alone say; conditioning on them would let each response explain itself.
 """
 
-import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from fieldfit.arrays import Array
 from fieldfit.errors import FitWarning, InputError
@@ -23,19 +22,23 @@ from fieldfit.posterior.result import Result
 
 MOST_DRAWS = 4_000
 MOST_DRAWS_WITH_LATENTS = 1_000
-NODE_COUNTS = (16, 32, 64, 128, 256, 512, 1024, 2048, 4096)
-# Nodes are quantiles of a normal this many times wider, to reach responses that pull far.
-NODE_WIDTH = 2.0
-NODE_TOLERANCE = 0.003  # root mean square change of an item's log density when the nodes double
+MOST_LATENTS = 5
+# The grid over the true values, in sds given their readings.
+NODE_REACH = 6.0
+COARSEST_SPACING = 1.5
+REFINEMENT = 1.5
+MOST_NODES = 5_000
+NODE_TOLERANCE = 0.003  # root mean square change of an item's log density on a finer grid
 MAX_PARETO_K = 0.7
+EVEN_WEIGHTS = 3.0  # the largest importance weight over their mean
 
 
 def criteria(result: Result) -> pd.Series:
     draws = Draws.of(result, MOST_DRAWS_WITH_LATENTS if result.structure.latents else MOST_DRAWS)
-    nodes = _enough_nodes(result)
-    items = pd.concat(map(_item_criteria, log_densities(draws, nodes)))
+    spacing = _fine_enough(result)
+    items = pd.concat(map(_item_criteria, log_densities(draws, spacing)))
     at_mean = replace(draws, chosen=slice(1), values=result.values.mean(axis=0, keepdims=True))
-    plugged_in = sum(part.sum() for part in log_densities(at_mean, nodes))
+    plugged_in = sum(part.sum() for part in log_densities(at_mean, spacing))
     total = items.sum()
     p_dic = 2 * (plugged_in - total["mean"])
     if (high := np.mean(items["pareto_k"] > MAX_PARETO_K)) > 0.1:
@@ -57,15 +60,23 @@ def criteria(result: Result) -> pd.Series:
 
 
 def _item_criteria(log_density: Array) -> pd.DataFrame:
-    by_item, log_count = np.ascontiguousarray(log_density.T), math.log(len(log_density))
-    log_weights, pareto_k = smoothed_weights(by_item)
+    by_item = np.ascontiguousarray(log_density.T)
+    highest, lowest = by_item.max(axis=1), by_item.min(axis=1)
+    mean_weight = np.exp(lowest[:, None] - by_item).mean(axis=1)  # as a share of the largest
+    cpo = lowest - np.log(mean_weight)
+    loo, pareto_k = cpo.copy(), np.zeros(len(cpo))
+    # Smoothing costs far more than all the rest, and changes nothing where no weight stands out.
+    uneven = (mean_weight < 1 / EVEN_WEIGHTS) & (len(log_density) >= 25)
+    if uneven.any():
+        log_weights, pareto_k[uneven] = smoothed_weights(by_item[uneven])
+        loo[uneven] = special.logsumexp(by_item[uneven] + log_weights, axis=1)
     return pd.DataFrame(
         {
             "mean": by_item.mean(axis=1),
             "variance": by_item.var(axis=1, ddof=1),
-            "fitted": special.logsumexp(by_item, axis=1) - log_count,
-            "cpo": log_count - special.logsumexp(-by_item, axis=1),
-            "loo": special.logsumexp(by_item + log_weights, axis=1),
+            "fitted": highest + np.log(np.exp(by_item - highest[:, None]).mean(axis=1)),
+            "cpo": cpo,
+            "loo": loo,
             "pareto_k": pareto_k,
         }
     )
@@ -75,16 +86,12 @@ def smoothed_weights(log_density: Array) -> tuple[Array, Array]:
     """Normalised Pareto-smoothed log weights ∝ 1/density for (item, draw), and each item's k."""
     from arviz_stats.base import array_stats  # slow to import
 
-    log_weights = np.full(log_density.shape, -math.log(log_density.shape[1]))
-    pareto_k = np.zeros(len(log_density))
-    varies = (np.ptp(log_density, axis=1) > 1e-9) & (log_density.shape[1] >= 25)
-    if varies.any():
-        with warnings.catch_warnings(action="ignore"):  # the caller judges k
-            log_weights[varies], pareto_k[varies] = array_stats.psislw(log_density[varies], axis=-1)
+    with warnings.catch_warnings(action="ignore"):  # the caller judges k
+        log_weights, pareto_k = array_stats.psislw(log_density, axis=-1)  # it negates its input
     return log_weights, pareto_k
 
 
-def log_densities(draws: Draws, nodes: int) -> Iterator[Array]:
+def log_densities(draws: Draws, spacing: float) -> Iterator[Array]:
     """(draw, item) for one batch of items after another, in the response's own units."""
     structure = draws.result.structure
     units = {latent.readings.unit for latent in structure.latents}
@@ -93,55 +100,52 @@ def log_densities(draws: Draws, nodes: int) -> Iterator[Array]:
     predictive = Predictive(draws, draws.result.table, range(len(structure.predictors)))
     item = units_of(units.pop() if units else None, predictive.table).of_row
     rows = np.flatnonzero(~np.isnan(structure.response.read(predictive.table)))
-    rows = rows[np.argsort(item[rows], kind="stable")]
-    starts = np.flatnonzero(np.diff(item[rows], prepend=-1))
-    cuts = starts[np.flatnonzero(np.diff(starts // predictive.rows_per_batch())) + 1]
-    for batch in predictive.batches(np.split(rows, cuts)):
-        yield _integrated(batch, np.flatnonzero(np.diff(item[batch.rows], prepend=-1)), nodes)
+    for batch in predictive.batches(rows, item):
+        yield _integrated(batch, np.flatnonzero(np.diff(item[batch.rows], prepend=-1)), spacing)
 
 
-def _integrated(batch: Batch, starts: Array, nodes: int) -> Array:
+def _integrated(batch: Batch, starts: Array, spacing: float) -> Array:
     structure, count = batch.draws.result.structure, len(batch.draws.values)
     y, trials = structure.response.read(batch.table), structure.response.read_trials(batch.table)
-    rows = structure.family.rows(np.tile(y, count), np.tile(trials, count))
+    rows = structure.family.rows(np.repeat(y, count), np.repeat(trials, count))
+
+    members = sparse.csr_array((np.ones(len(y)), np.arange(len(y)), np.r_[starts, len(y)]))
 
     def by_item(true_values: dict[str, Array]) -> Array:
-        rows.eta[:] = batch.predictors_at(true_values).reshape(rows.eta.shape)
+        rows.eta[:] = batch.predictors_at(true_values).swapaxes(1, 2).reshape(rows.eta.shape)
         structure.family.evaluate(rows, DENSITY)
-        return np.add.reduceat(rows.log_density.reshape(count, -1), starts, axis=1)
+        return np.asarray(members @ rows.log_density.reshape(-1, count)).T
 
-    jacobian = np.add.reduceat(structure.response.log_slope(y), starts)
+    jacobian = members @ structure.response.log_slope(y)
     if not batch.conditionals:
         return np.asarray(by_item({}) + jacobian)
     (conditional,) = batch.conditionals
-    names = [latent.name for latent in conditional.latents]
-    highest, total = np.full((count, len(starts)), -1e300), 0.0
-    for node, log_weight in zip(*_nodes(nodes, len(names)), strict=True):
-        term = by_item(conditional.at(dict(zip(names, node, strict=True)).__getitem__)) + log_weight
+    highest, total = np.array(-1e300), 0.0
+    for node, log_weight in zip(*_nodes(spacing, len(conditional.latents)), strict=True):
+        term = by_item(conditional.at(node)) + log_weight
         before, highest = highest, np.maximum(highest, term)
         total = total * np.exp(before - highest) + np.exp(term - highest)
     return np.asarray(highest + np.log(total) + jacobian)
 
 
-def _nodes(count: int, dimensions: int) -> tuple[Array, Array]:
-    """Points and log weights for an expectation over standard normals."""
-    from scipy.stats import qmc  # slow to import
+def _nodes(spacing: float, dimensions: int) -> tuple[Array, Array]:
+    """An even grid in a ball, and its log weights for an expectation over standard normals."""
+    axis = spacing * np.arange(-(NODE_REACH // spacing), NODE_REACH // spacing + 1)
+    points = np.array(list(itertools.product(axis, repeat=dimensions)))
+    squares = np.sum(points**2, axis=1)
+    inside = squares <= NODE_REACH**2
+    return points[inside], special.log_softmax(-0.5 * squares[inside])
 
-    points = NODE_WIDTH * special.ndtri(
-        qmc.Sobol(dimensions, scramble=False).random(count) + 0.5 / count
-    )
-    return points, special.log_softmax(-0.5 * (1 - NODE_WIDTH**-2) * np.sum(points**2, axis=1))
 
-
-def _enough_nodes(result: Result) -> int:
-    """Double the nodes until a few draws' densities stop changing."""
-    if not result.structure.latents:
-        return 1
-    draws = Draws.of(result, 4)
-    before = np.hstack(list(log_densities(draws, NODE_COUNTS[0])))
-    for count in NODE_COUNTS[:-1]:
-        after = np.hstack(list(log_densities(draws, 2 * count)))
-        if np.sqrt(np.mean((after - before) ** 2)) < NODE_TOLERANCE:
-            return count
-        before = after
-    return NODE_COUNTS[-1]
+def _fine_enough(result: Result) -> float:
+    """Refine the grid until a few draws' densities stop changing, or it would be too large."""
+    spacing, dimensions = COARSEST_SPACING, len(result.structure.latents)
+    if dimensions > MOST_LATENTS:
+        raise InputError(f"Criteria can integrate over at most {MOST_LATENTS} latent covariates.")
+    draws, before = Draws.of(result, 4), None
+    while dimensions and len(_nodes(spacing, dimensions)[0]) < MOST_NODES:
+        after = np.hstack(list(log_densities(draws, spacing)))
+        if before is not None and np.sqrt(np.mean((after - before) ** 2)) < NODE_TOLERANCE:
+            break
+        spacing, before = spacing / REFINEMENT, after
+    return min(spacing * REFINEMENT, COARSEST_SPACING)

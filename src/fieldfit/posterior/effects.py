@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldfit.arrays import Array, floats
+from fieldfit.arrays import Array, IndexMatrix, Matrix, floats, indices
+from fieldfit.compiled import kernel, vectors
 from fieldfit.formula.table import Table
-from fieldfit.model.design import Truth, add_effect, follow, term_design
+from fieldfit.model.design import Design, Truth, add_effect, follow, latent_of, term_design
 from fieldfit.model.structure import Placed
 from fieldfit.posterior.result import Result
 from fieldfit.terms.base import Term
@@ -44,13 +45,24 @@ class Draws:
         )
 
 
-def known_effects(terms: Sequence[Placed], table: Table, draws: Draws) -> Array:
-    """The sum of terms whose covariates are all in the table."""
-    total = np.zeros((len(table), len(draws.values)))
+def by_draw_and_row(values: Array, draws: Draws) -> Array:
+    """Repeat (..., row) for each draw. Each row's draws lie together, as the summaries want."""
+    return np.repeat(values[..., None], len(draws.values), axis=-1).swapaxes(-1, -2)
+
+
+def add_known_effects(terms: Sequence[Placed], table: Table, draws: Draws, out: Array) -> None:
+    """Add terms whose covariates are all in the table to an array from `by_draw_and_row`."""
     for placed in terms:
         term, coefficients = draws.term_on(placed, table)
-        total += term.basis(table).matrix(term.size) @ coefficients
-    return total.T
+        cell, columns, values = term.basis(table)
+        _add_products(indices(columns[cell]), floats(values), floats(coefficients), out.T)
+
+
+@kernel
+def _add_products(columns: IndexMatrix, values: Matrix, coefficients: Matrix, out: Matrix) -> None:
+    for row in range(len(values)):
+        for j in range(values.shape[1]):
+            vectors.add(out[row], values[row, j], coefficients[columns[row, j]])
 
 
 class LatentEffect:
@@ -59,13 +71,24 @@ class LatentEffect:
     def __init__(self, placed: Placed, table: Table, draws: Draws, units: Mapping[str, Array]):
         term, coefficients = draws.term_on(placed, table)
         self.coefficients = floats(coefficients.T)
-        self.truths = {name: Truth(np.zeros(rows.max() + 1), rows) for name, rows in units.items()}
-        self.design = term_design(term, table, self.truths, 0)
+        truths = {name: Truth(np.zeros(rows.max() + 1), rows) for name, rows in units.items()}
+        self.design = term_design(term, table, truths, 0)
+        self.names = [name for margin in term.margins if (name := latent_of(margin, truths))]
 
-    def add_to(self, eta: Array, true_values: Mapping[str, Array]) -> None:
-        pairs = [(truth.values, true_values[name]) for name, truth in self.truths.items()]
-        for draw, (coefficients, out) in enumerate(zip(self.coefficients, eta, strict=True)):
-            for current, values in pairs:
-                current[:] = values[draw]
-            follow(self.design)
-            add_effect(self.design, coefficients, 1.0, out)
+    def at(self, true_values: Mapping[str, Array]) -> Array:
+        """The effect, given (draw, unit) of each latent covariate."""
+        side_by_side = floats(np.hstack([true_values[name] for name in self.names]))
+        out = np.zeros((len(side_by_side), len(self.design.row)))
+        _follow_draws(self.design, side_by_side, self.coefficients, out)
+        return out
+
+
+@kernel
+def _follow_draws(design: Design, true_values: Matrix, coefficients: Matrix, out: Matrix) -> None:
+    for draw in range(len(out)):
+        remaining = true_values[draw]
+        for follower in design.followers:
+            vectors.copy(follower.truth, remaining)
+            remaining = remaining[len(follower.truth) :]
+        follow(design)
+        add_effect(design, coefficients[draw], 1.0, out[draw])

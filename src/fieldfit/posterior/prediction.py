@@ -1,7 +1,8 @@
 """Predictions of the mean, a parameter, the link or a new observation."""
 
 import warnings
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from numbers import Real
 
 import numpy as np
@@ -18,7 +19,10 @@ from fieldfit.posterior.summaries import band, check_level
 
 
 class Prediction:
-    """`what` on the rows of a table. With `per_trial`, a binomial's mean is its probability."""
+    """`what` on the rows of a table.
+
+    Under a `setting` the rows are hypothetical, and a binomial's mean is its probability.
+    """
 
     def __init__(
         self,
@@ -26,7 +30,7 @@ class Prediction:
         table: Table,
         what: str,
         exclude: Collection[str] = (),
-        per_trial: bool = False,
+        setting: Mapping[str, object] | None = None,
     ):
         response, family = result.structure.response, result.structure.family
         parameters = list(family.links)
@@ -40,10 +44,10 @@ class Prediction:
             lines = list(range(len(parameters)))
         self.result, self.what = result, what
         self.links = [family.links[parameters[line]] for line in lines]
-        self.predictive = Predictive(Draws.of(result), table, lines, exclude)
+        self.predictive = Predictive(Draws.of(result), table, lines, exclude, setting)
         names = response.trials.names() if response.trials else []
         has_trials = all(name in table.frame or name in table.context for name in names)
-        counts = what == "response" or (what == "mean" and has_trials and not per_trial)
+        counts = what == "response" or (what == "mean" and has_trials and setting is None)
         self.trials = response.read_trials(table) if counts else np.ones(len(table))
         if what == "response":
             self.keys = identities(
@@ -56,6 +60,12 @@ class Prediction:
             with np.errstate(over="ignore"):
                 draws = self._draws(batch)
             yield batch.rows, draws
+
+    def posterior_means(self) -> Array:
+        means = np.empty(len(self.trials))
+        for rows, draws in self.batches():
+            means[rows] = draws.mean(axis=0)
+        return means
 
     def _draws(self, batch: Batch) -> Array:
         structure, eta = self.result.structure, batch.predictors()
@@ -105,15 +115,14 @@ def predict(
         raise InputError(f"above= must be a number, not {above!r}.")
     prediction = Prediction(result, table, what, exclude)
     extrapolated = prediction.flag_extrapolation()
-    parts = []
-    for _, draws in prediction.batches():
+    columns: dict[str, Array] = defaultdict(lambda: np.empty(len(table)))
+    for rows, draws in prediction.batches():
         with np.errstate(over="ignore", invalid="ignore"):
-            parts.append(band(draws, level))
+            for name, values in band(draws, level).items():
+                columns[name][rows] = values
         if above is not None:
-            parts[-1]["p_above"] = np.mean(draws > above, axis=0)
-    frame = pd.DataFrame(
-        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    )
+            columns["p_above"][rows] = np.mean(draws > above, axis=0)
+    frame = pd.DataFrame(columns)
     frame.insert(4, "extrapolated", extrapolated)
     return frame.set_axis(table.frame.index)
 
@@ -121,7 +130,7 @@ def predict(
 def predict_draws(result: Result, table: Table, what: str, exclude: Collection[str]) -> Array:
     prediction = Prediction(result, table, what, exclude)
     prediction.flag_extrapolation()
-    out = np.empty((result.draw_count, len(table)))
+    out = np.empty((len(table), result.draw_count))
     for rows, draws in prediction.batches():
-        out[:, rows[0] : rows[-1] + 1] = draws
-    return out.reshape(*result.sample.values.shape[:2], -1)
+        out[rows] = draws.T
+    return out.T.reshape(*result.sample.values.shape[:2], -1)

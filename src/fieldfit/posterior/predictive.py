@@ -12,7 +12,7 @@ from fieldfit.formula.syntax import Call
 from fieldfit.formula.table import Table
 from fieldfit.model.design import follows
 from fieldfit.model.structure import Predictor, Structure
-from fieldfit.posterior.effects import Draws, LatentEffect, known_effects
+from fieldfit.posterior.effects import Draws, LatentEffect, add_known_effects, by_draw_and_row
 from fieldfit.posterior.true_values import Conditional, Evidence
 from fieldfit.priors.choice import name_key
 
@@ -29,9 +29,9 @@ class Batch:
     conditionals: list[Conditional]
 
     def predictors_at(self, true_values: Mapping[str, Array]) -> Array:
-        eta = self.known.copy() if self.latent_effects else self.known
+        eta = self.known.copy(order="K") if self.latent_effects else self.known
         for line, effect in self.latent_effects:
-            effect.add_to(eta[line], true_values)
+            eta[line] += effect.at(true_values)
         return eta
 
     def predictors(self) -> Array:
@@ -39,24 +39,31 @@ class Batch:
         true_values: dict[str, Array] = {}
         for each in self.conditionals:
             keys = each.keys.tolist()
-            true_values |= each.at(
-                lambda name, keys=keys: np.column_stack(
-                    [self.draws.noise(name, key) for key in keys]
-                )  # type: ignore[misc]
-            )
+            noise = [
+                np.array([self.draws.noise(x.name, key) for key in keys]).T for x in each.latents
+            ]
+            true_values |= each.at(noise)
         return self.predictors_at(true_values)
 
 
 class Predictive:
-    """The predictors numbered `lines`, without the terms named in `exclude`."""
+    """The predictors numbered `lines`, without the terms named in `exclude`.
+
+    `setting` overrides columns in the predictors, but not in what the rows say of true values.
+    """
 
     def __init__(
-        self, draws: Draws, table: Table, lines: Collection[int], exclude: Collection[str] = ()
+        self,
+        draws: Draws,
+        table: Table,
+        lines: Collection[int],
+        exclude: Collection[str] = (),
+        setting: Mapping[str, object] | None = None,
     ):
         structure = draws.result.structure
         left_out = _excluded(structure, exclude)
         predictors = [structure.predictors[line] for line in lines]
-        self.draws, self.table = draws, table
+        self.draws, self.table = draws, table.assign(setting or {})
         self.terms = [
             [p for p in each.placed() if p.term.label not in left_out] for each in predictors
         ]
@@ -73,7 +80,7 @@ class Predictive:
         self.unknown = {
             latent.name: latent
             for latent in structure.latents
-            if latent.name in used and latent.name not in table.frame
+            if latent.name in used and latent.name not in self.table.frame
         }
         units = dict.fromkeys(latent.readings.unit for latent in self.unknown.values())
         groups = [
@@ -83,16 +90,22 @@ class Predictive:
             Evidence(group, table, draws.result.table, self.unknown) for group in groups
         ]
 
-    def batches(self, parts: list[Array] | None = None) -> Iterator[Batch]:
-        """By default the rows come in order."""
-        size = self.rows_per_batch()
-        for rows in parts or np.split(
-            np.arange(len(self.table)), range(size, len(self.table), size)
-        ):
-            yield self._batch(rows)
+    def batches(self, rows: Array | None = None, together: Array | None = None) -> Iterator[Batch]:
+        """These rows, or all, in any order. Rows with one number in `together` stay adjacent.
 
-    def rows_per_batch(self) -> int:
-        return max(BATCH_NUMBERS // len(self.draws.values), 16)
+        By default those are the rows of a unit, whose true values are then worked out once.
+        """
+        rows = np.arange(len(self.table)) if rows is None else rows
+        if together is None and self.evidence:
+            together = self.evidence[0].units.of_row
+        size = max(BATCH_NUMBERS // len(self.draws.values), 16)
+        cuts = np.arange(size, len(rows), size)
+        if together is not None:
+            rows = rows[np.argsort(together[rows], kind="stable")]
+            cuts = np.searchsorted(together[rows], together[rows[cuts]])
+        for part in np.split(rows, cuts):
+            if len(part):
+                yield self._batch(part)
 
     def _batch(self, rows: Array) -> Batch:
         table, draws = self.table.take(rows), self.draws
@@ -103,12 +116,12 @@ class Predictive:
             for latent in each.latents
             if latent.name in self.unknown
         }
-        known = np.empty((len(self.terms), len(draws.values), len(rows)))
+        known = by_draw_and_row(np.array([table.total(each) for each in self.offsets]), draws)
         effects = []
-        for line, (terms, offsets) in enumerate(zip(self.terms, self.offsets, strict=True)):
+        for line, terms in enumerate(self.terms):
             moving = [placed for placed in terms if follows(placed.term, units)]
             plain = [placed for placed in terms if not follows(placed.term, units)]
-            np.add(known_effects(plain, table, draws), table.total(offsets), out=known[line])
+            add_known_effects(plain, table, draws, known[line])
             effects += [(line, LatentEffect(placed, table, draws, units)) for placed in moving]
         return Batch(rows, table, draws, known, effects, conditionals)
 
@@ -123,7 +136,7 @@ class Predictive:
             each = evidence.conditional(
                 np.arange(len(table)), Draws(self.draws.result, slice(1), mean)
             )
-            expected = each.at(lambda _: 0.0).items()
+            expected = each.at([0.0] * len(each.latents)).items()
             table = table.assign(
                 {n: x[0, each.unit_of_row] for n, x in expected if n in self.unknown}
             )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from fieldfit.model.rows import standard_order
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
@@ -16,10 +17,14 @@ def residuals(result: Result) -> pd.Series:
     y, trials = structure.response.read(result.table), structure.response.read_trials(result.table)
     seen = np.flatnonzero(~np.isnan(y))
     # A count's probability is spread evenly between the two ends of its step in the CDF.
-    share = result.generator("residuals", 0).random(len(y)) if family.discrete else np.ones(len(y))
+    share = np.ones(len(y))
+    if family.discrete:
+        share[standard_order(result.table, result.columns)] = result.generator(
+            "residuals", 0
+        ).random(len(y))
     predictive = Predictive(Draws.of(result, MOST_DRAWS), result.table, range(len(family.links)))
-    size, out = predictive.rows_per_batch(), np.full(len(y), np.nan)
-    for batch in predictive.batches(np.split(seen, range(size, len(seen), size))):
+    out = np.full(len(y), np.nan)
+    for batch in predictive.batches(seen):
         rows, theta, tails = batch.rows, family.parameters(batch.predictors()), []
         for tail in (family.cdf, family.survival):
             tails.append(share[rows] * tail(y[rows], theta, trials[rows]).mean(axis=0))

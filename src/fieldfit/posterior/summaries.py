@@ -21,12 +21,11 @@ def band(draws: Array, level: float) -> dict[str, Array]:
     check_level(level)
     ordered = np.array(draws.T, order="C")
     ordered.sort(axis=1)  # a vectorised sort beats the selection inside np.quantile
-    return {
-        "mean": ordered.mean(axis=1),
-        "sd": ordered.std(axis=1, ddof=1),
-        "lower": _quantile(ordered, (1 - level) / 2),
-        "upper": _quantile(ordered, (1 + level) / 2),
-    }
+    lower, upper = _quantile(ordered, (1 - level) / 2), _quantile(ordered, (1 + level) / 2)
+    mean = ordered.mean(axis=1)
+    ordered -= mean[:, None]
+    sd = np.sqrt(np.einsum("ij,ij->i", ordered, ordered) / (len(draws) - 1))
+    return {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
 
 
 def _quantile(ordered: Array, p: float) -> Array:

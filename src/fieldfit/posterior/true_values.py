@@ -4,20 +4,21 @@ For one posterior draw, the lines of the covariates that share a unit make their
 jointly Gaussian, and so are they given the readings.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from fieldfit.arrays import Array, distinct, row_keys
+from fieldfit.arrays import Array, Matrix, distinct, row_keys
+from fieldfit.compiled import kernel, vectors
 from fieldfit.errors import InputError, listing
 from fieldfit.formula.syntax import Name
 from fieldfit.formula.table import Table
-from fieldfit.model.gauge import new_gauge, reduce
+from fieldfit.model.gauge import Gauge, new_gauge, reduce
 from fieldfit.model.readings import Observed, Units, units_of
 from fieldfit.model.structure import Latent
-from fieldfit.posterior.effects import Draws, known_effects
+from fieldfit.posterior.effects import Draws, add_known_effects, by_draw_and_row
 from fieldfit.posterior.identity import identities
 
 EXACT = 1e18  # the precision of a true value that is given, relative to its line's
@@ -33,12 +34,12 @@ class Conditional:
     precision: list[list[Array]]  # the lower triangle
     pull: list[Array]
 
-    def at(self, noise: Callable[[str], Array | float]) -> dict[str, Array]:
-        """The true values that standard normal `noise(name)` leads to."""
+    def at(self, noise: Iterable[Array | float]) -> dict[str, Array]:
+        """The true values that standard normal noise, for each covariate, leads to."""
         deviations: list[Array] = []
-        for latent, row, pull in zip(self.latents, self.precision, self.pull, strict=True):
+        for z, row, pull in zip(noise, self.precision, self.pull, strict=True):
             pull = pull - sum(entry * t for entry, t in zip(row, deviations, strict=False))
-            deviations.append(pull / row[-1] + noise(latent.name) / np.sqrt(row[-1]))
+            deviations.append(pull / row[-1] + z / np.sqrt(row[-1]))
         pairs = zip(self.latents, deviations, strict=True)
         return {latent.name: latent.readings.centre + t for latent, t in pairs}
 
@@ -90,7 +91,9 @@ class Evidence:
                 own = observed._replace(
                     values=observed.values[units], covariance=observed.covariance[units]
                 )
-                _add_readings(latent, own, draws.values, precision[a][a], pull[a])
+                _add_readings(
+                    new_gauge(latent.readings, own), draws.values, precision[a][a], pull[a]
+                )
         for a in reversed(range(count)):  # integrate the later ones out of the earlier
             for b in range(a):
                 share = precision[a][b] / precision[a][a]
@@ -104,7 +107,8 @@ class Evidence:
         latent, earlier = self.latents[number], self.latents[:number]
         line = latent.predictors[0]
         at_centres = table.assign({each.name: each.readings.centre for each in earlier})
-        mean = known_effects(list(line.placed()), at_centres, draws) + table.total(line.offsets)
+        mean = by_draw_and_row(table.total(line.offsets), draws)
+        add_known_effects(list(line.placed()), at_centres, draws, mean)
         places = {
             t.margins[0].expression: where for t, where, _ in line.placed() if len(t.margins) == 1
         }
@@ -112,15 +116,12 @@ class Evidence:
         return mean - latent.readings.centre, [*slopes, 1.0]
 
 
-def _add_readings(
-    latent: Latent, observed: Observed, values: Array, precision: Array, pull: Array
-) -> None:
-    gauge = new_gauge(latent.readings, observed)
-    own_information, own_pull = gauge.information, gauge.pull
-    for draw, state in enumerate(values):
-        reduce(gauge, state)
-        precision[draw] += own_information
-        pull[draw] += own_pull
+@kernel
+def _add_readings(gauge: Gauge, values: Matrix, precision: Matrix, pull: Matrix) -> None:
+    for draw in range(len(values)):
+        reduce(gauge, values[draw])
+        vectors.add(precision[draw], 1.0, gauge.information)
+        vectors.add(pull[draw], 1.0, gauge.pull)
 
 
 def _observed(

@@ -11,7 +11,7 @@ NORMAL = 0  # exp(−z²/2)
 STUDENT = 1  # (1 + z²/c)^(−(c + 1)/2)
 LOGNORMAL = 2  # a normal density of log(v), divided by v
 POWER = 3  # v^a exp(−b v^c): the gamma, its inverse, and both penalised-complexity priors
-BETA = 4  # (v − lower)^a (upper − v)^b
+BETA = 4  # (v − first)^a (last − v)^b
 FLAT = 5
 
 
@@ -22,6 +22,8 @@ class Density(Record):
     c: float = 0.0
     lower: float = -math.inf
     upper: float = math.inf
+    first: float = 0.0  # the ends of a beta, which `lower` and `upper` may cut short
+    last: float = 0.0
     steps: int = 0  # if set, only the midpoints of this many equal parts of the support occur
 
 
@@ -44,7 +46,7 @@ def log_density(density: Density, value: float) -> tuple[float, float]:
         decay = b * math.exp(c * math.log(value))
         return a * math.log(value) - decay, (a - c * decay) / value
     if density.shape == BETA:
-        above, below = value - density.lower, density.upper - value
+        above, below = value - density.first, density.last - value
         return a * math.log(above) + b * math.log(below), a / above - b / below
     return 0.0, 0.0
 

@@ -37,6 +37,7 @@ class Prior:
     def density(self, lower: float = -math.inf, upper: float = math.inf) -> Density:
         """The compiled density, cut off at the limits of the quantity that it is for."""
         density = Density(**_SHAPES[self.kind](*self.parameters))
+        density.first, density.last = density.lower, density.upper
         density.lower, density.upper = max(density.lower, lower), min(density.upper, upper)
         return density
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from fieldfit.formula.syntax import Call
-from fieldfit.terms import ridge, smooth
+from fieldfit.formula.syntax import Call, Node
+from fieldfit.terms import groups, ridge, smooth
 from fieldfit.terms.base import Site, Term
 
 TERMS: dict[str, Callable[[Call, Site], Term]] = {
@@ -11,3 +11,10 @@ TERMS: dict[str, Callable[[Call, Site], Term]] = {
     "te": smooth.surface,
     "ridge": ridge.ridge,
 }
+
+
+def build_terms(node: Node, site: Site) -> list[Term]:
+    """The terms of a call in `TERMS`, or of a bar such as (x || group)."""
+    return (
+        [TERMS[node.function](node, site)] if isinstance(node, Call) else groups.groups(node, site)
+    )
