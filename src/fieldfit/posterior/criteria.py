@@ -4,6 +4,7 @@ An item is a row, or all rows of a latent covariate's unit. True values are inte
 their readings alone say; conditioning on them would let each response explain itself.
 """
 
+import itertools
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
