@@ -201,7 +201,7 @@ def test_a_constant_response_is_named(trial, family, value):
 
 def test_separation_gives_a_finite_posterior_and_says_why_it_is_wide(trial):
     trial["lodged"] = (trial.variety != "cedar") & (trial.ph > trial.ph.shift(1))
-    with pytest.warns(ff.FitWarning, match=r"Separation: variety\[T.cedar\] can"):
+    with pytest.warns(ff.FitWarning, match=r"Separation: variety\[T.cedar\] can.*rows 14, 15"):
         fit = ff.fit("lodged ~ variety + N", trial, family="binomial", seed=1)
     assert not fit.check().ok
     assert (

@@ -4,13 +4,14 @@ import functools
 import secrets
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import threadpoolctl
 
-from fieldfit.engines.base import Engine, Job, Problem, Sample
+from fieldfit.engines.base import Engine, Job
 from fieldfit.engines.mcmc import MCMC
 from fieldfit.errors import InputError, choices, listing
 from fieldfit.io.tables import as_frame
@@ -19,12 +20,11 @@ from fieldfit.model.freeze import Frozen, freeze
 from fieldfit.model.rows import standard_order
 from fieldfit.model.separation import separating
 from fieldfit.model.specification import Specification
+from fieldfit.posterior import checks
 from fieldfit.posterior.result import Result
 from fieldfit.progress import reporting
 
 ENGINES = {"auto": MCMC, "mcmc": MCMC}
-# Separation is looked for once a coefficient keeps this share of its default prior's sd.
-SUSPICIOUSLY_WIDE = 0.1
 
 
 def fit(
@@ -47,17 +47,19 @@ def fit(
         sample = chosen.run(
             Job(frozen.structure, built, np.random.SeedSequence(seed), executor, report)
         )
-    problems = (*_separation(frozen, sample), *sample.problems)
-    return Result(
-        specification,
-        frozen.structure,
-        frozen.table,
-        frozen.columns,
-        sample,
-        seed,
-        frozen.notes,
-        problems,
-    )
+        result = Result(
+            specification,
+            frozen.structure,
+            frozen.table,
+            frozen.columns,
+            sample,
+            seed,
+            frozen.notes,
+            (),
+        )
+        return replace(
+            result, problems=(*frozen.problems, *checks.problems(result), *sample.problems)
+        )
 
 
 @functools.cache
@@ -86,28 +88,8 @@ def _refuse_improper(frozen: Frozen) -> None:
     priors = [p.prior for term in structure.predictors[0].terms for p in term.parameters()]
     if structure.family.discrete and any(prior.kind == "flat" for prior in priors):
         found = separating(structure, frozen.table)
-        if found and all(parameter.prior.kind == "flat" for parameter in found):
+        if found and all(parameter.prior.kind == "flat" for parameter in found[0]):
             raise InputError(
-                f"The outcomes are perfectly separated by {listing(p.name for p in found)}, so "
+                f"The outcomes are perfectly separated by {listing(p.name for p in found[0])}, so "
                 "with flat priors there is no posterior. Use the defaults, or give your own."
             )
-
-
-def _separation(frozen: Frozen, sample: Sample) -> list[Problem]:
-    structure = frozen.structure
-    wide = structure.family.discrete and any(
-        parameter.lower < 0
-        and sample.values[..., index].std() > SUSPICIOUSLY_WIDE * parameter.spread
-        for _, index, parameter, _ in structure.predictors[0].named()
-        if parameter
-    )
-    if not wide or not (found := separating(structure, frozen.table)):
-        return []
-    return [
-        Problem(
-            f"Separation: {listing(p.name for p in found)} can predict some outcomes perfectly, so "
-            "only the prior limits how large they are, and their intervals are wide.",
-            "Trust their signs rather than their sizes; merge levels, or give priors that say "
-            "which sizes are plausible.",
-        )
-    ]

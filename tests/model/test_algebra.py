@@ -34,7 +34,7 @@ each_model = pytest.mark.parametrize("formula", MODELS, ids=lambda lines: lines[
 @pytest.mark.parametrize("count", [4, 5, 20])
 @pytest.mark.parametrize("cyclic", [False, True])
 def test_spline_basis(count, cyclic):
-    spline = Spline(Name("x"), -2.0, 5.0, None, count, cyclic)
+    spline = Spline(Name("x"), -2.0, 5.0, None, False, count, cyclic)
     x = np.r_[np.linspace(-20, 20, 401), np.linspace(-2, 5, count + 1), np.nextafter(5, [0, 9])]
     assert_allclose(spline.basis(x).matrix(count).toarray(), twin.spline_basis(spline, x), 0, 1e-12)
 

@@ -113,3 +113,26 @@ def test_prediction_takes_a_column_as_true_and_otherwise_infers_it(sensed):
     assert true.std() < read[..., 0].std() < read[..., 1].std()
     with pytest.raises(ff.InputError, match=r"either the true 'x'.*lack w2"):
         fit.predict({"w1": [12.0]})
+
+
+@pytest.mark.parametrize("shift", [True, False])
+def test_a_reading_in_other_units_has_its_own_error(shift):
+    data = sample(600, 0.5 * np.eye(2)).assign(w2=lambda d: 10 * d.w2)
+    fit = ff.fit(["y ~ x", f"x ~ measured(w1, w2, gain=True, shift={shift})"], data, seed=1)
+    truth = {
+        "x": 1,
+        "sigma": 1,
+        "x.gain[w2]": 10,
+        "x.error_sd": 0.5**0.5,
+        "x.error_sd[w2]": 50**0.5,
+    }
+    assert_recovers(fit, truth, 3)
+
+
+@pytest.mark.parametrize("var", [0.05, 0.8])
+def test_known_variances_that_the_readings_contradict_are_a_problem(var):
+    with pytest.warns(ff.FitWarning, match=r"difference of 'w1' and 'w2' has the variance 0\.[45]"):
+        fit = ff.fit(
+            ["y ~ x", f"x ~ measured(w1, w2, var={var})"], sample(300, np.eye(2) / 4), seed=1
+        )
+    assert not fit.check().ok

@@ -195,3 +195,62 @@ def test_a_contrast_holds_the_true_values_fixed(sensed):
     data = sensed.assign(heavy=sensed.clay > 10)
     fit = quick(["y ~ x + heavy", "x ~ measured(w1, var=0.5, unit=cell) + heavy"], data)
     assert fit.contrast("heavy")["mean"].item() == pytest.approx(fit.draws["heavy"].mean())
+
+
+def test_a_covariates_name_gives_all_its_terms(fit):
+    effect, draws = fit.effect("N", points=3), fit.draws
+    assert_allclose(
+        effect["mean"], effect.N * draws["N"].mean() + effect.N**2 * draws["I(N^2)"].mean()
+    )
+
+
+def test_the_optimum_at_a_kink_on_a_circle_and_in_each_levels_own_range(trial):
+    rng = np.random.default_rng(1)
+    x = rng.uniform(0, 360, len(trial))
+    rows = trial.assign(
+        x=x,
+        kinked=rng.normal(0.05 * np.minimum(x, 121)),
+        round=rng.normal(np.cos(np.radians(x)), 0.2),
+    )
+    kink = quick("kinked ~ minimum(x, 121)", rows).optimum("x", price_ratio=0.01).iloc[0]
+    assert_allclose([kink.lower, kink.upper], 121, atol=0.01)
+    circle = quick("round ~ s(x, cyclic=360, k=6)", rows).optimum("x").iloc[0]
+    assert circle.upper - circle.lower < 30
+    assert np.cos(np.radians(circle["mean"])) > 0.98
+    fit = quick("yield ~ s(N, by=variety, k=6)", trial[(trial.variety != "ash") | (trial.N < 110)])
+    assert fit.optimum("N", by="variety").upper["ash"] == pytest.approx(105)
+    with pytest.warns(ff.FitWarning, match="Extrapolating"):
+        flags = fit.predict({"N": 200, "variety": ["ash", "birch"]}).extrapolated
+    assert flags.tolist() == [True, False]
+
+
+def test_dates_go_in_as_text_and_come_back_as_dates(trial):
+    days = pd.Timestamp("2026-04-01") + pd.to_timedelta(trial.N, "D")
+    fit = quick("yield ~ s(day, k=6)", trial.assign(day=days.dt.strftime("%Y-%m-%d")))
+    assert fit.effect("s(day)").day.iloc[[0, -1]].tolist() == [days.min(), days.max()]
+    assert abs(fit.optimum("day")["mean"].item() - (days.min() + pd.Timedelta(days=150))).days < 10
+    assert fit.predict({"day": ["2026-05-01"]}).equals(
+        fit.predict({"day": [pd.Timestamp("2026-05-01")]})
+    )
+    late = quick("yield ~ I(day > '2026-06-01')", trial.assign(day=days)).predict()["mean"]
+    assert late.groupby(days > "2026-06-01").nunique().tolist() == [1, 1]
+    plt.close(fit.plot())
+
+
+def test_doubtful_counts_and_predictions_warn():
+    rng = np.random.default_rng(2)
+    rows = pd.DataFrame({"site": np.repeat(["A", "B", "C"], 30), "row": range(90)})
+    rows["clumped"] = rng.negative_binomial(1, 0.02, 90)
+    with pytest.warns(ff.FitWarning, match=r"Overdispersion.*\(1 \| row\)"):
+        ff.fit("clumped ~ site", rows, family="poisson", seed=1)
+    assert ff.fit("clumped ~ site + (1 | row)", rows, family="poisson", seed=1).check().ok
+    fit = ff.fit(
+        "n ~ (1 | site)",
+        rows.assign(n=rng.poisson(np.repeat([1, 8, 60], 30))),
+        family="poisson",
+        seed=1,
+    )
+    with pytest.warns(ff.FitWarning, match="extreme draws decide the mean"):
+        fit.predict({"site": ["new"]})
+    with pytest.warns(ff.FitWarning, match="Did you mean 'A'"):
+        fit.predict({"site": ["a "]}, "link")

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Problem
 from fieldfit.formula.table import Table
 from fieldfit.io.tables import as_frame
+from fieldfit.model.problem import Problem
 from fieldfit.posterior import (
     averages,
     criteria,
     description,
+    optimum,
     prediction,
     residuals,
     storage,
@@ -121,8 +122,11 @@ class Fit:
         return prediction.predict_draws(self._result, self._table(new), what, exclude)
 
     def effect(self, term: str, level: float = 0.95, points: int | None = None) -> pd.DataFrame:
-        """One term, such as ``"s(x)"``, on a grid over its covariates and on the link scale."""
-        return terms.effect(self._result, terms.placed_term(self._result, term), level, points)
+        """One term, such as ``"s(x)"``, on a grid over its covariates and on the link scale.
+
+        A covariate's name gives the sum of the mean's terms in it alone, such as ``N + I(N^2)``.
+        """
+        return terms.named_effect(self._result, term, level, points)
 
     def latent(self, name: str, level: float = 0.95) -> pd.DataFrame:
         """The posterior of a latent covariate's true value in each unit, given all the data."""
@@ -162,7 +166,7 @@ class Fit:
         ``p_edge`` is the probability that it lies at an end of the range, and so perhaps beyond.
         The ``response_`` columns describe the mean there.
         """
-        return averages.optimum(self._result, covariate, price_ratio, by, level)
+        return optimum.optimum(self._result, covariate, price_ratio, by, level)
 
     def criteria(self) -> pd.Series:
         """DIC and WAIC (lower is better), LPML and the leave-one-out density (higher is better)."""

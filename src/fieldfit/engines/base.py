@@ -10,18 +10,8 @@ import numpy as np
 from fieldfit.arrays import Array
 from fieldfit.io.archive import storable
 from fieldfit.model.built import Built
+from fieldfit.model.problem import Problem
 from fieldfit.model.structure import Structure
-
-
-@storable
-class Problem:
-    """A reason to doubt a fit."""
-
-    message: str
-    remedy: str
-
-    def __str__(self) -> str:
-        return f"{self.message} {self.remedy}"
 
 
 @storable

@@ -34,6 +34,13 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "&": np.logical_and,
     "|": np.logical_or,
 }
+_INSTEAD = {
+    "factor": "Write C(x).",
+    "as.factor": "Write C(x).",
+    "poly": "Write x + I(x^2), or s(x).",
+    "cbind": "Write 'successes | trials(n) ~ ...'.",
+    "c": "Write a list in square brackets.",
+}
 # Such as "6,5", "<0.2" and "12%". A few of these can be treatments; many are measurements.
 _ALMOST_A_NUMBER = r"\s*[<>]?=?\s*[-+]?\d*[.,]?\d+\s*%?\s*"
 
@@ -44,14 +51,34 @@ def check_expression(node: Node, terms: tuple[str, ...] = ()) -> None:
         if isinstance(part, Call) and part.function not in FUNCTIONS:
             if part.function in terms:
                 raise InputError(f"{part} must be a term of its own, not part of '{node}'.")
-            raise InputError(
-                f"A formula cannot call '{part.function}'. "
-                + choices(part.function, [*terms, *FUNCTIONS])
-            )
+            if part.function == "C":
+                raise InputError(
+                    f"{part} cannot be part of '{node}'. Make a column of that instead."
+                )
+            remedy = _INSTEAD.get(part.function) or choices(part.function, [*terms, *FUNCTIONS])
+            raise InputError(f"A formula cannot call '{part.function}'. {remedy}")
 
 
 def is_number(value: object) -> bool:
     return isinstance(value, int | float | np.integer | np.floating)
+
+
+def as_dates(days: Array) -> Array:
+    """The inverse of counting a date's days."""
+    return np.round(days * 86_400).astype("datetime64[s]")
+
+
+def compares_text(node: Node) -> bool:
+    return any(isinstance(part, Literal) and isinstance(part.value, str) for part in node.walk())
+
+
+def ordered_codes(column: Any) -> tuple[Array, Any]:
+    """Number a column's values in their natural order, or by their labels if they have none."""
+    try:
+        codes, levels = pd.factorize(column, sort=True)
+    except TypeError:
+        codes, levels = pd.factorize(column.map(label, na_action="ignore"), sort=True)
+    return codes, levels
 
 
 def label(value: Any) -> str:
@@ -61,6 +88,17 @@ def label(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0")
     return str(value)
+
+
+def _with_dates(column: pd.Series) -> pd.Series:
+    """As dates, if it holds Python's dates or text such as 2026-05-31."""
+    if (
+        column.dtype.kind in "biufcmM"
+        or not column.dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all()
+    ):
+        return column
+    dates = pd.to_datetime(column.astype(str), errors="coerce", format="ISO8601", utc=True)
+    return dates if dates.isna().equals(column.isna()) else column
 
 
 @dataclass(frozen=True)
@@ -129,7 +167,7 @@ class Table:
             ]
             return codes.ravel(), [":".join(names) for names in zip(*named, strict=True)]
         values = self.column(node.name) if isinstance(node, Name) else self.numbers(node)
-        codes, levels = pd.factorize(values, sort=True)
+        codes, levels = ordered_codes(values)
         if (codes < 0).any():
             raise InputError(f"'{as_written(node)}' is missing in {self.where(codes < 0)}.")
         merged, names = pd.factorize(np.array([label(level) for level in levels], object))
@@ -137,7 +175,7 @@ class Table:
 
     def is_factor(self, node: Node) -> bool:
         """Text, categories and dates are factors. Numbers with a stray word are an error."""
-        if not isinstance(node, Name) or self._is_constant(node.name):
+        if not isinstance(node, Name) or self.constant(node.name) is not None:
             return False
         column = self.column(node.name)
         if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "M":
@@ -155,15 +193,25 @@ class Table:
         # Whole numbers kept as text are labels, such as plot 007.
         return bool(pd.api.types.is_string_dtype(column) and (parsed % 1 == 0).all())
 
-    def _is_constant(self, name: str) -> bool:
-        return name not in self.frame.columns and is_number(self.context.get(name))
+    def is_date(self, node: Node) -> bool:
+        known = isinstance(node, Name) and node.name in self.frame.columns
+        return known and _with_dates(self.frame[node.names()[0]]).dtype.kind == "M"
+
+    def constant(self, name: str) -> float | None:
+        """The number that a name stands for, unless it is a column."""
+        value = None if name in self.frame.columns else {"pi": np.pi, **self.context}.get(name)
+        return float(value) if value is not None and is_number(value) else None
 
     def _evaluate(self, node: Node) -> Any:
         match node:
             case Literal(float() | bool() as value):
                 return float(value)
             case Name(name):
-                return float(self.context[name]) if self._is_constant(name) else self._numeric(name)
+                return self._numeric(name) if self.constant(name) is None else self.constant(name)
+            case Literal(str() as text) if (
+                day := _with_dates(pd.Series([text]))
+            ).dtype.kind == "M":
+                return Table(day.to_frame("day"))._numeric("day")[0]
             case Negative(operand):
                 return -self._evaluate(operand)
             case Call(function, arguments, ()) if (
@@ -191,8 +239,7 @@ class Table:
         column = self.column(name)
         if isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype(object).infer_objects()
-        if pd.api.types.infer_dtype(column) in ("date", "datetime"):
-            column = pd.to_datetime(column)
+        column = _with_dates(column)
         if column.dtype.kind == "M":
             column = column - pd.Timestamp(0, tz=column.dt.tz)
         if column.dtype.kind == "m":
@@ -200,7 +247,9 @@ class Table:
         if column.dtype.kind not in "biuf":
             parsed = pd.to_numeric(column, errors="coerce")
             if (parsed.isna() & column.notna()).any() or parsed.dtype.kind == "c":
-                raise self._text_error(name, "")
+                raise self._text_error(
+                    name, f", or test for a level as in I({Name(name)} == '...')"
+                )
             column = parsed
         return np.asarray(column.to_numpy(float, na_value=np.nan))
 

@@ -14,6 +14,7 @@ from fieldfit.formula.syntax import Call, Name, Node
 from fieldfit.formula.table import Table, is_number
 from fieldfit.model.lines import Lines, Side
 from fieldfit.model.measured import Measured, read_measured, with_parameters
+from fieldfit.model.problem import Problem
 from fieldfit.model.readings import Units, units_of
 from fieldfit.model.response import check_response, freeze_response
 from fieldfit.model.rows import complete_rows
@@ -33,6 +34,7 @@ class Frozen:
     table: Table  # the rows that were kept
     columns: tuple[str, ...]  # those that the model uses
     notes: tuple[str, ...]
+    problems: tuple[Problem, ...]
 
 
 def freeze(
@@ -80,7 +82,9 @@ def freeze(
     freezer.priors.refuse_unused()
     # All else in the context is frozen into the structure or the table by now.
     constants = {name: float(value) for name, value in context.items() if is_number(value)}
-    return Frozen(structure, Table(table.frame, constants), tuple(columns), tuple(notes))
+    return Frozen(
+        structure, Table(table.frame, constants), tuple(columns), tuple(notes), freezer.problems
+    )
 
 
 @dataclass
@@ -92,6 +96,7 @@ class _Freezer:
     table: Table  # gains a column of mean readings with each latent covariate
     size: int = 0
     done: tuple[Latent, ...] = ()
+    problems: tuple[Problem, ...] = ()
 
     def site(self, table: Table, prefix: str, reference: Reference, classic: Prior) -> Site:
         latents = frozenset(self.lines.latents)
@@ -115,6 +120,7 @@ class _Freezer:
         units = units_of(unit, self.table)
         moments = with_parameters(measured, measured.readings.read(self.table, units), self.priors)
         readings = replace(moments.readings, start=self.size)
+        self.problems += moments.problems
         self.size += len(readings.parameters())
         # True values are often correlated, and a prior that denied it would bias their effects.
         linked = [(Name(other.name),) for other in self.done if other.readings.unit == unit]
@@ -122,7 +128,7 @@ class _Freezer:
         self._check_covariates(name, side, linked, units)
         side = replace(side, linear=(*side.linear, *(p for p in linked if p not in side.linear)))
         per_unit = self.table.take(units.first_row)
-        centre = readings.centre - float(per_unit.total(side.offsets).mean())
+        centre = float(moments.unit_means.mean() - per_unit.total(side.offsets).mean())
         sd = Parameter(f"{name}.sd", default_sd(moments.sd), moments.sd, moments.sd, 0.0)
         mean, spread = (
             Reference(centre, moments.sd),

@@ -11,20 +11,20 @@ from fieldfit.errors import InputError, listing
 from fieldfit.formula.options import Options
 from fieldfit.formula.syntax import Call, Items, Literal, Name, Node, as_written
 from fieldfit.formula.table import Table
+from fieldfit.model import reading_checks as checks
+from fieldfit.model.problem import Problem
 from fieldfit.model.readings import Observed, Readings, is_covariance
 from fieldfit.priors.choice import WIDTH, Parameter, PriorChoice
 from fieldfit.priors.distributions import normal
 
 MAX_READINGS = 50
-# How many standard errors the readings' moments must be from the model before it is refused.
-CLEARLY = 3.0
 
 
 @dataclass(frozen=True)
 class Measured:
     name: str
     readings: Readings
-    error_sds: int  # how many are estimated
+    error_sds: list[str]  # the names of those that are estimated
     shift: bool
     gain: bool
     # Arrays with a value per row, as new columns. So they follow the rows into folds and files.
@@ -46,16 +46,19 @@ def read_measured(name: str, call: Call, table: Table) -> Measured:
     row_columns: dict[str, Array] = {}
     variances = () if separate else _variances(name, options, table, row_columns)
     matrix, entries = _covariance(name, options, table, row_columns)
-    error_sds = len(columns) if separate else int(not given.keys() & {"var", "cov"})
-    several = len(columns) > 1
-    return Measured(
-        name,
-        Readings(columns, given.get("unit"), matrix, variances, entries),
-        error_sds,
-        options.typed("shift", True) and several,
-        options.typed("gain", False) and several,
-        row_columns,
+    shift, gain = (
+        len(columns) > 1 and options.typed(*flag) for flag in (("shift", True), ("gain", False))
     )
+    error_sds = [f"{name}.error_sd[{as_written(node)}]" for node in columns]
+    if not separate:
+        # Readings on different scales have no common unit in which to share a variance.
+        error_sds = (
+            [] if given.keys() & {"var", "cov"} else [f"{name}.error_sd", *error_sds[1:] * gain]
+        )
+    if isinstance(given.get("unit"), Literal):
+        raise options.error("unit", "a column's name, without quotes")
+    readings = Readings(columns, given.get("unit"), matrix, variances, entries)
+    return Measured(name, readings, error_sds, shift, gain, row_columns)
 
 
 def _variances(
@@ -125,6 +128,7 @@ class Moments:
     readings: Readings
     unit_means: Array  # of the readings, brought to a common level and scale
     sd: float
+    problems: tuple[Problem, ...]
 
 
 def with_parameters(measured: Measured, observed: Observed, priors: PriorChoice) -> Moments:
@@ -136,10 +140,14 @@ def with_parameters(measured: Measured, observed: Observed, priors: PriorChoice)
             raise InputError(
                 f"The reading '{label}' is blank or constant. Remove it from measured()."
             )
-    centre, sds = float(np.nanmean(values)), np.nanstd(values, axis=0)
+    # Gains without shifts make the readings proportional.
+    centre = float(np.nanmean(values)) * (measured.shift or not measured.gain)
+    sds = np.nanstd(values, axis=0)
     gains = np.ones(len(labels))
     if measured.gain:
-        signs = [math.copysign(1, _products(values[:, 0], column).sum()) for column in values.T]
+        signs = [
+            math.copysign(1, checks.products(values[:, 0], column).sum()) for column in values.T
+        ]
         gains = signs * sds / sds[0]
     shifts = np.nanmean(values, axis=0) - centre
     shifts = (shifts - shifts.mean()) * measured.shift
@@ -154,7 +162,6 @@ def with_parameters(measured: Measured, observed: Observed, priors: PriorChoice)
             Parameter(f"{name}.{quantity}[{label}]", normal(mean, sd), typical, sd)
         )
 
-    suffixes = [f"[{label}]" for label in labels] if measured.error_sds > 1 else [""]
     readings = replace(
         measured.readings,
         centre=centre,
@@ -171,21 +178,28 @@ def with_parameters(measured: Measured, observed: Observed, priors: PriorChoice)
             if measured.gain
         ),
         error_sds=tuple(
-            priors.sd(f"{name}.error_sd{suffix}", sd * scale, (error or sd / 2) * scale)
-            for suffix, scale in zip(
-                suffixes[: measured.error_sds], np.abs(gains).tolist(), strict=False
-            )
+            priors.sd(each, sd * scale, (error or sd / 2) * scale)
+            for each, scale in zip(measured.error_sds, np.abs(gains).tolist(), strict=False)
         ),
     )
-    if measured.error_sds:
-        # A prior of the user's own can stand in for what the readings cannot tell.
-        unknown = sum(priors.own(parameter.name) is None for parameter in readings.error_sds)
-        _check_estimable(measured, unknown, error / sd)
-        if not measured.gain:
-            _check_common_scale(measured, observed)
-    else:
-        _check_known_variances(measured, observed)
-    return Moments(readings, centre + means, sd)
+    # A prior of the user's own can stand in for what the readings cannot tell.
+    if error < 1e-9 * sd and not all(priors.own(each.name) for each in readings.error_sds):
+        raise InputError(
+            f"To estimate the error of '{name}', some units need two readings that differ. "
+            "Otherwise give its error variance, as in measured(w, var=0.25)."
+        )
+    unit_means = centre + np.where(seen.any(axis=1), means, np.nanmean(common))
+    return Moments(readings, unit_means, sd, _problems(measured, labels, observed))
+
+
+def _problems(measured: Measured, labels: list[str], observed: Observed) -> tuple[Problem, ...]:
+    if not measured.gain:
+        checks.refuse_unequal_scales(labels, observed, separate=len(measured.error_sds) > 1)
+    if not measured.error_sds:
+        checks.refuse_excess_variance(labels, observed)
+    if measured.gain or measured.error_sds:
+        return ()
+    return tuple(itertools.islice(checks.contradicted_variances(labels, observed), 1))
 
 
 def _summing_to_zero(shifts: list[Parameter]) -> tuple[Parameter, ...]:
@@ -199,56 +213,3 @@ def _summing_to_zero(shifts: list[Parameter]) -> tuple[Parameter, ...]:
     if shifts and abs(sum(values)) > 1e-9 * shifts[0].spread:
         raise InputError(f"The priors of {listing(s.name for s in shifts)} must let them sum to 0.")
     return tuple(replace(s, typical=value) for s, value in zip(shifts, values, strict=True))
-
-
-def _products(first: Array, second: Array) -> Array:
-    """The terms whose mean is the covariance, over the units that have both."""
-    both = ~np.isnan(first + second)
-    first, second = first[both], second[both]
-    return np.asarray((first - first.mean()) * (second - second.mean())) if both.any() else first
-
-
-def _clearly_negative(terms: Array) -> bool:
-    return len(terms) > 9 and bool(terms.mean() < -CLEARLY * terms.std() / math.sqrt(len(terms)))
-
-
-def _check_estimable(measured: Measured, unknown_sds: int, relative_error: float) -> None:
-    if unknown_sds and relative_error < 1e-9:
-        raise InputError(
-            f"To estimate the error of '{measured.name}', some units need two readings that "
-            "differ. Otherwise give its error variance, as in measured(w, var=0.25)."
-        )
-    if measured.gain and unknown_sds == len(measured.readings.columns) == 2:
-        raise InputError(
-            f"Two readings of '{measured.name}' cannot tell a gain from separate error variances. "
-            "Drop gain=True or var='separate'."
-        )
-
-
-def _check_common_scale(measured: Measured, observed: Observed) -> None:
-    """On one scale, cov(w_m, w_m − w_j) is reading m's error variance, less any covariance."""
-    columns, values = measured.readings.columns, observed.values
-    for m, j in itertools.permutations(range(len(columns)), 2):
-        if measured.error_sds > 1 and measured.readings.matrix[m, j] > 0:
-            continue  # then the covariance may well exceed the smaller variance
-        terms = _products(values[:, m], values[:, m] - values[:, j])
-        if _clearly_negative(terms):
-            raise InputError(
-                f"The readings '{as_written(columns[m])}' and '{as_written(columns[j])}' are not "
-                f"on one scale: they imply an error variance of {terms.mean():.2g} for the first. "
-                "Add gain=True to measured() to estimate each reading's scale."
-            )
-
-
-def _check_known_variances(measured: Measured, observed: Observed) -> None:
-    for m, node in enumerate(measured.readings.columns):
-        values = observed.values[:, m]
-        stated = observed.covariance[~np.isnan(values), m, m]
-        squares = _products(values, values)
-        # Even with no spread in the true values, these ratios would average 1.
-        if np.mean(squares / stated) ** (1 / 3) < 1 - 2 * CLEARLY * math.sqrt(2 / 9 / len(stated)):
-            raise InputError(
-                f"The error variance given for '{as_written(node)}' ({stated.mean():.3g}) exceeds "
-                f"the variance of the reading itself ({squares.mean():.3g}). It must be a "
-                "variance, not an sd, in the reading's units squared."
-            )

@@ -4,9 +4,9 @@ Reading m of a unit with true value x is
 
     w_m = shift_m + c + gain_m (x − c) + error_m,
 
-where c is the mean of all readings, the shifts sum to zero and the first gain is 1. The errors
-have the covariance S C S. C is known for each unit, and S is diagonal: the estimated error sds,
-or the identity if the variances were given.
+where c is the mean of all readings (0 with gains but no shifts), the shifts sum to zero and the
+first gain is 1. The errors have the covariance S C S. C is known for each unit, and S is
+diagonal: the estimated error sds, or the identity if the variances were given.
 """
 
 from collections.abc import Sequence
@@ -115,7 +115,8 @@ class Readings:
             if bad.any():
                 raise InputError(
                     f"The error {source} {fault} in {table.where(bad[observed.units.of_row])}. "
-                    "Every reading needs a positive error variance, and correlations below 1."
+                    "Every reading needs a positive error variance (a tiny one, if it is exact), "
+                    "and correlations below 1."
                 )
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, counted, listing
 from fieldfit.formula.syntax import Node
-from fieldfit.formula.table import Table
+from fieldfit.formula.table import Table, ordered_codes
 from fieldfit.model.lines import Lines
 from fieldfit.model.measured import Measured
 
@@ -27,7 +26,11 @@ def complete_rows(
 
     def columns(nodes: list[Node]) -> list[str]:
         names = dict.fromkeys(name for node in nodes for name in node.names())
-        is_column = [n for n in names if n in table.frame or n not in table.context]
+        is_column = [
+            n
+            for n in names
+            if n in table.frame or (n not in table.context and table.constant(n) is None)
+        ]
         return [table.column(name).name for name in is_column if name not in lines.latents]
 
     units = columns([each.readings.unit for each in measured if each.readings.unit])
@@ -52,7 +55,7 @@ def complete_rows(
         )
         raise InputError(
             f"Values are missing: {places}. Fill them in, or leave those rows out with "
-            "missing='drop'."
+            "missing='drop' (on the command line, --missing drop)."
         )
     if blank.all():
         raise InputError(f"No rows are left after dropping those without {listing(incomplete)}.")
@@ -70,5 +73,5 @@ def _covariates(lines: Lines) -> Iterator[Node]:
 
 def standard_order(table: Table, names: Sequence[str]) -> Array:
     """Sort the rows by their values, so that one seed gives one result however they came."""
-    codes = [pd.factorize(table.frame[name], sort=True)[0] for name in names]
+    codes = [ordered_codes(table.frame[name])[0] for name in names]
     return np.lexsort(codes[::-1])

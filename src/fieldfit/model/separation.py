@@ -13,8 +13,8 @@ from fieldfit.priors.choice import Parameter
 MOST_RETRIES = 20
 
 
-def separating(structure: Structure, table: Table) -> list[Parameter]:
-    """The coefficients of a direction in which the likelihood never falls.
+def separating(structure: Structure, table: Table) -> tuple[list[Parameter], str] | None:
+    """The coefficients of a direction in which the likelihood never falls, and its rows.
 
     Along it, the predictor may only sink in rows at the lowest outcome, only rise in rows at
     the highest, and not move in the rest. A linear programme finds it (Konis 2007).
@@ -33,11 +33,11 @@ def separating(structure: Structure, table: Table) -> list[Parameter]:
     ]
     side = structure.family.extreme(response.read(table), response.read_trials(table))
     if not terms or not side.any():
-        return []
+        return None
     bases = [term.basis(table) for term in terms]
-    first = distinct(
+    alike, first = distinct(
         row_keys(side, *(c for basis in bases for c in (basis.cell, *basis.values.T)))
-    )[1]
+    )
     design = sparse.hstack([b.matrix(t.size) for b, t in zip(bases, terms, strict=True)], "csr")[
         first
     ]
@@ -50,13 +50,19 @@ def separating(structure: Structure, table: Table) -> list[Parameter]:
         return np.asarray(found.x) if found.success else None
 
     free = np.ones(design.shape[1], bool)
-    step = direction(outward.sum(axis=0), np.zeros(outward.shape[0]), free)
-    if step is None or not (separated := outward @ step > 1e-6).any():
-        return []
+    step, separated = np.zeros(len(free)), np.zeros(outward.shape[0], bool)
+    while not separated.all():  # one solution need not separate all the rows that can be
+        more = direction(outward[~separated].sum(axis=0), np.zeros(len(separated)), free)
+        if more is None or not (outward[~separated] @ more > 1e-6).any():
+            break
+        step, separated = step + more, separated | (outward @ more > 1e-6)
+    if not separated.any():
+        return None
     # Bystanders can widen the gap, but the same rows are separated without them.
     free = np.abs(step) > 1e-9
     for j in [j for j in np.argsort(np.abs(step)) if free[j]][:MOST_RETRIES]:
         free[j] = False
         free[j] = direction(np.zeros(len(free)), 1e-6 * separated, free) is None
     parameters = [parameter for term in terms for parameter in term.parameters()]
-    return list(itertools.compress(parameters, free))
+    rows = np.isin(alike, np.flatnonzero(side)[separated])
+    return list(itertools.compress(parameters, free)), table.where(rows)

@@ -13,12 +13,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from fieldfit.arrays import Array
+from fieldfit.formula.table import as_dates
 from fieldfit.model.structure import Placed
 from fieldfit.plots.style import COLOURS, GREY, draw_band, styled
 from fieldfit.posterior.prediction import Prediction
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import describe
-from fieldfit.posterior.terms import effect, true_value_draws
+from fieldfit.posterior.terms import covariate_effect, curved_covariates, effect, fitted_values
 from fieldfit.terms.margins import Levels, Margin, Numeric
 
 LEVEL = 0.95
@@ -46,6 +47,11 @@ def _panels(result: Result) -> Iterator[Callable[[Axes], None]]:
     if names := [name for term in terms for name in term.coefficient_names()]:
         table = describe({name: result.reported[name] for name in names}, LEVEL)
         yield functools.partial(_intervals, table, "Coefficients")
+    for name in curved_covariates(result):
+        curve = covariate_effect(result, name, LEVEL, None)
+        yield functools.partial(
+            _curves, [("", curve)], f"All terms in {name}", fitted_values(result, name)
+        )
     for placed in (placed for predictor in structure.predictors for placed in predictor.placed()):
         term = placed.term
         if term.curve(2):
@@ -62,7 +68,8 @@ def _smooth_panels(result: Result, placed: Placed) -> Iterator[Callable[[Axes], 
     if isinstance(term.margins[0], Levels):
         parts = list(table.groupby(covariates.pop(0), sort=False))
     if len(covariates) == 1:
-        yield functools.partial(_curves, parts, term.label, _rug(result, term.margins[-1]))
+        title = term.label + ", each level centred" * (len(parts) > 1)
+        yield functools.partial(_curves, parts, title, _rug(result, term.margins[-1]))
     else:
         for level, part in parts:
             yield functools.partial(_surface, part, f"{term.label} {level}".strip())
@@ -74,19 +81,21 @@ def _covariates(table: pd.DataFrame) -> list[str]:
 
 def _rug(result: Result, margin: Margin) -> Array:
     if isinstance(margin, Numeric) and margin.latent:
-        values = true_value_draws(result, margin.latent)[1].mean(axis=0)
-    else:
-        values = margin.read(result.table)
-    return np.sort(values)[:: math.ceil(len(values) / MOST_POINTS)]
+        return fitted_values(result, margin.latent)
+    return margin.read(result.table)
 
 
 def _curves(parts: list[tuple[str, pd.DataFrame]], title: str, rug: Array, ax: Axes) -> None:
     covariate = _covariates(parts[0][1])[-1]
     for (level, part), colour in zip(parts, itertools.cycle(COLOURS)):
-        draw_band(ax, part[covariate], part, colour)
+        near = part[~part["extrapolated"]]
+        draw_band(ax, near[covariate], near, colour)
         ax.lines[-1].set_label(f" {level}")  # a label that starts with _ would be hidden
     if 1 < len(parts) <= len(COLOURS):
         ax.legend()
+    rug = np.sort(rug)[:: math.ceil(len(rug) / MOST_POINTS)]
+    if parts[0][1][covariate].dtype.kind == "M":
+        rug = as_dates(rug[~np.isnan(rug)])
     ax.plot(
         rug, np.full(len(rug), 0.02), "|", color=GREY, alpha=0.4, transform=ax.get_xaxis_transform()
     )
@@ -97,13 +106,15 @@ def _surface(table: pd.DataFrame, title: str, ax: Axes) -> None:
     names, side = _covariates(table)[-2:], math.isqrt(len(table))
     x, y, z = (table[name].to_numpy().reshape(side, side) for name in (*names, "mean"))
     z = np.ma.masked_array(z, table["extrapolated"])
-    reach = np.abs(z).max()
+    reach = np.quantile(np.abs(z).compressed(), 0.97)  # the rim is the least certain part
     mesh = ax.pcolormesh(x, y, z, cmap="RdBu_r", vmin=-reach, vmax=reach)
-    ax.figure.colorbar(mesh, ax=ax, label="Effect on the link scale")
+    ax.figure.colorbar(mesh, ax=ax, label="Effect on the link scale", extend="both")
     ax.set_facecolor("0.85")  # shows where there are no data
     ax.xaxis.set_major_locator(MaxNLocator(4))
-    ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
     ax.set(title=title, xlabel=names[0], ylabel=names[1])
+    if "M" in (x.dtype.kind, y.dtype.kind):
+        return
+    ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
     if 0.25 < np.ptp(x) / np.ptp(y) < 4:  # probably a map
         ax.set_aspect("equal")
 

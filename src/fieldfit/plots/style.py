@@ -17,6 +17,7 @@ def styled() -> Any:
     return mpl.rc_context(
         {
             "text.parse_math": False,
+            "date.converter": "concise",
             "axes.spines.top": False,
             "axes.spines.right": False,
             "axes.titlesize": "medium",

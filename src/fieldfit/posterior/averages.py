@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,107 +9,45 @@ import pandas as pd
 
 from fieldfit.arrays import Array, distinct
 from fieldfit.errors import InputError, choices, listing
-from fieldfit.formula.syntax import Name
-from fieldfit.formula.table import Table, label
+from fieldfit.formula.table import Table, label, ordered_codes
 from fieldfit.posterior.identity import contents
 from fieldfit.posterior.prediction import Prediction
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band
-from fieldfit.posterior.terms import true_value_draws
-from fieldfit.terms.margins import Levels
 
 MAX_COMBINATIONS = 1_000
-OPTIMUM_POINTS = 81
-OPTIMUM_ROWS = 100
 
 By = str | Sequence[str] | None
 
 
 def means(result: Result, by: By, what: str, level: float) -> pd.DataFrame:
-    names = _covariates(result, by)
-    settings = _settings(result, names)
-    draws = np.column_stack(
-        [_average(result, _fitted_rows(result), each, what) for each in settings]
-    )
-    return pd.DataFrame(band(draws, level), _index(settings, names))
+    names = covariates(result, by)
+    chosen = settings(result, names)
+    draws = np.column_stack([average(result, _fitted_rows(result), each, what) for each in chosen])
+    return pd.DataFrame(band(draws, level), index(chosen, names))
 
 
 def contrast(result: Result, factor: str, by: By, what: str, level: float) -> pd.DataFrame:
-    (factor,), names = _covariates(result, factor), _covariates(result, by)
+    (factor,), names = covariates(result, factor), covariates(result, by)
     if factor in names:
         raise InputError(f"'{factor}' cannot be both the contrast and its by=.")
-    _settings(result, [*names, factor])
+    settings(result, [*names, factor])
     keys, differences = [], []
-    for setting in _settings(result, names):
-        levels = [each[factor] for each in _settings(result, [factor])]
-        averages = [
-            _average(result, _fitted_rows(result), {**setting, factor: each}, what)
+    for setting in settings(result, names):
+        levels = [each[factor] for each in settings(result, [factor])]
+        levelled = [
+            average(result, _fitted_rows(result), {**setting, factor: each}, what)
             for each in levels
         ]
         for a, b in itertools.combinations(range(len(levels)), 2):
             keys.append({**setting, "contrast": f"{label(levels[b])} - {label(levels[a])}"})
-            differences.append(averages[b] - averages[a])
+            differences.append(levelled[b] - levelled[a])
     draws = np.column_stack(differences)
     columns = {**band(draws, level), "p_positive": np.mean(draws > 0, axis=0)}
-    return pd.DataFrame(columns, _index(keys, [*names, "contrast"]))
+    return pd.DataFrame(columns, index(keys, [*names, "contrast"]))
 
 
-def optimum(
-    result: Result, covariate: str, price_ratio: float, by: By, level: float
-) -> pd.DataFrame:
-    (covariate,), names = _covariates(result, covariate), _covariates(result, by)
-    if not isinstance(price_ratio, Real) or not np.isfinite(price_ratio):
-        raise InputError(f"price_ratio= must be a number, not {price_ratio!r}.")
-    grid, settings = (
-        np.linspace(*_range(result, covariate), OPTIMUM_POINTS),
-        _settings(result, names),
-    )
-    best, values = [], []
-    for setting in settings:
-        rows = _representatives(result, {**setting, covariate: grid.mean()})
-        curve = np.column_stack(
-            [_average(result, rows, {**setting, covariate: x}, "mean") for x in grid]
-        )
-        place, height = _peaks(curve - price_ratio * grid)
-        best.append(grid[0] + place * (grid[1] - grid[0]))
-        values.append(height + price_ratio * best[-1])
-    draws = np.column_stack(best)
-    at_edge = np.isclose(draws[..., None], grid[[0, -1]], rtol=0, atol=1e-9 * np.ptp(grid)).any(
-        axis=-1
-    )
-    columns = {
-        **band(draws, level),
-        "median": np.median(draws, axis=0),
-        "p_edge": at_edge.mean(axis=0),
-    }
-    columns |= {f"response_{name}": v for name, v in band(np.column_stack(values), level).items()}
-    return pd.DataFrame(columns, _index(settings, names) if names else [covariate])
-
-
-def _peaks(curves: Array) -> tuple[Array, Array]:
-    """Where on the grid each curve is highest, and how high, by a parabola through three points."""
-    middle = np.clip(curves.argmax(axis=1), 1, curves.shape[1] - 2)
-    left, centre, right = np.take_along_axis(curves, middle[:, None] + [-1, 0, 1], axis=1).T
-    slope, bend = (right - left) / 2, 2 * centre - left - right
-    step = np.clip(slope / np.maximum(bend, 1e-12 * np.abs(slope) + 1e-300), -1, 1)
-    return middle + step, centre + step * (slope - bend * step / 2)
-
-
-def _range(result: Result, covariate: str) -> tuple[float, float]:
-    for margin in (m for placed in result.structure.placed() for m in placed.term.margins):
-        if covariate in margin.expression.names() and isinstance(margin, Levels):
-            raise InputError(
-                f"'{covariate}' is a factor. Compare its levels with means() or contrast()."
-            )
-    for latent in result.structure.latents:
-        if latent.name == covariate:
-            means = true_value_draws(result, covariate)[1].mean(axis=0)
-            return float(means.min()), float(means.max())
-    values = _fitted_rows(result)[0].numbers(Name(covariate))
-    return float(values.min()), float(values.max())
-
-
-def _covariates(result: Result, given: By) -> list[str]:
+def covariates(result: Result, given: By) -> list[str]:
     names = [] if given is None else [given] if isinstance(given, str) else list(given)
     known = dict.fromkeys(
         name for each in result.structure.predictors for name in each.column_names()
@@ -121,10 +58,10 @@ def _covariates(result: Result, given: By) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _settings(result: Result, names: list[str]) -> list[dict[str, Any]]:
+def settings(result: Result, names: list[str]) -> list[dict[str, Any]]:
     """Every combination of these columns' fitted levels."""
     table = _fitted_rows(result)[0]
-    levels = [pd.factorize(table.column(name), sort=True)[1] for name in names]
+    levels = [ordered_codes(table.column(name))[1] for name in names]
     if np.prod([float(len(each)) for each in levels]) > MAX_COMBINATIONS:
         raise InputError(
             f"{listing(names)} would give more than {MAX_COMBINATIONS:,} levels. For a numeric "
@@ -133,7 +70,7 @@ def _settings(result: Result, names: list[str]) -> list[dict[str, Any]]:
     return [dict(zip(names, values, strict=True)) for values in itertools.product(*levels)]
 
 
-def _index(keys: list[dict[str, Any]], names: list[str]) -> pd.Index:
+def index(keys: list[dict[str, Any]], names: list[str]) -> pd.Index:
     return pd.DataFrame(keys).set_index(names).index if names else pd.Index(["all"])
 
 
@@ -154,7 +91,7 @@ def _merged(
     return rows[0].take(first), np.bincount(numbers, rows[1])
 
 
-def _average(
+def average(
     result: Result, rows: tuple[Table, Array], setting: Mapping[str, Any], what: str
 ) -> Array:
     if what == "response":
@@ -162,17 +99,14 @@ def _average(
             "Averages are of what='mean', 'link' or a parameter, not of new observations."
         )
     table, weights = _merged(result, rows, setting)
-    batches = Prediction(result, table, what, setting=setting).batches()
-    return np.asarray(sum(draws @ weights[numbers] for numbers, draws in batches))
+    return Prediction(result, table, what, setting=setting).average(weights)
 
 
-def _representatives(result: Result, setting: Mapping[str, Any]) -> tuple[Table, Array]:
+def representatives(result: Result, setting: Mapping[str, Any], most: int) -> tuple[Table, Array]:
     """The fitted rows, or if they are many, one from each equal slice of their predictions."""
     table, weights = _merged(result, _fitted_rows(result), setting)
-    if len(table) <= OPTIMUM_ROWS:
+    if len(table) <= most:
         return table, weights
     order = np.argsort(Prediction(result, table, "mean", setting=setting).posterior_means())
-    middles = np.searchsorted(
-        np.cumsum(weights[order]), (np.arange(OPTIMUM_ROWS) + 0.5) / OPTIMUM_ROWS
-    )
-    return table.take(order[middles]), np.full(OPTIMUM_ROWS, 1 / OPTIMUM_ROWS)
+    middles = np.searchsorted(np.cumsum(weights[order]), (np.arange(most) + 0.5) / most)
+    return table.take(order[middles]), np.full(most, 1 / most)

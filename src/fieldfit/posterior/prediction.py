@@ -10,12 +10,15 @@ import pandas as pd
 
 from fieldfit.arrays import Array
 from fieldfit.errors import FitWarning, InputError, choices, counted, listing
+from fieldfit.families.base import IDENTITY
 from fieldfit.formula.table import Table
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.identity import identities
 from fieldfit.posterior.predictive import Batch, Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band, check_level
+
+WILD = 5.0  # an sd this many times its interval's width
 
 
 class Prediction:
@@ -60,6 +63,15 @@ class Prediction:
             with np.errstate(over="ignore"):
                 draws = self._draws(batch)
             yield batch.rows, draws
+
+    def average(self, weights: Array) -> Array:
+        """The weighted sum over the rows, for each draw."""
+        plain = self.what == "mean" and not self.result.structure.response.transform
+        if not self.predictive.unknown and (
+            self.what == "link" or (plain and self.links == [IDENTITY])
+        ):
+            return self.predictive.linear_average(weights)
+        return np.asarray(sum(draws @ weights[rows] for rows, draws in self.batches()))
 
     def posterior_means(self) -> Array:
         means = np.empty(len(self.trials))
@@ -123,6 +135,13 @@ def predict(
         if above is not None:
             columns["p_above"][rows] = np.mean(draws > above, axis=0)
     frame = pd.DataFrame(columns)
+    width = frame["upper"] - frame["lower"]
+    if (wild := (level >= 0.8) & (width > 0) & ~(frame["sd"] < WILD * width)).any():
+        message = (
+            f"A few extreme draws decide the mean and sd of {table.where(wild.to_numpy())}, as "
+            "with few groups on a log link. Rely on lower and upper, or on what='link'."
+        )
+        warnings.warn(message, FitWarning, stacklevel=3)
     frame.insert(4, "extrapolated", extrapolated)
     return frame.set_axis(table.frame.index)
 

@@ -125,6 +125,14 @@ class Predictive:
             effects += [(line, LatentEffect(placed, table, draws, units)) for placed in moving]
         return Batch(rows, table, draws, known, effects, conditionals)
 
+    def linear_average(self, weights: Array) -> Array:
+        """The first predictor's weighted sum over the rows, if no true value is unknown."""
+        total = np.full(len(self.draws.values), self.table.total(self.offsets[0]) @ weights)
+        for placed in self.terms[0]:
+            term, coefficients = self.draws.term_on(placed, self.table)
+            total += (weights @ term.basis(self.table).matrix(term.size)) @ coefficients
+        return total
+
     def extrapolated(self) -> dict[str, Array]:
         """For each covariate, the rows that lie well outside its fitted range.
 

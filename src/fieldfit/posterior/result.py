@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Problem, Sample
+from fieldfit.engines.base import Sample
 from fieldfit.formula.table import Table
+from fieldfit.model.problem import Problem
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Structure
 
@@ -32,6 +33,11 @@ class Result:
     @property
     def draw_count(self) -> int:
         return int(self.sample.values.shape[0] * self.sample.values.shape[1])
+
+    @functools.cached_property
+    def by_value(self) -> Array:
+        """(value, draw)."""
+        return np.ascontiguousarray(self.values.T)
 
     @functools.cached_property
     def reported(self) -> dict[str, Array]:

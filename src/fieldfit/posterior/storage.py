@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Problem, Sample
+from fieldfit.engines.base import Sample
 from fieldfit.errors import InputError
-from fieldfit.formula.table import Table, label
+from fieldfit.formula.table import Table, label, ordered_codes
 from fieldfit.io import archive
 from fieldfit.io.archive import storable
+from fieldfit.model.problem import Problem
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Structure
 from fieldfit.posterior.result import Result
@@ -99,7 +100,7 @@ def _saved(name: str | None, column: pd.Series, used: bool) -> SavedColumn | Non
         )
         return SavedColumn(name, values)
     try:
-        codes, levels = pd.factorize(column, sort=used)
+        codes, levels = ordered_codes(column) if used else pd.factorize(column)
     except TypeError:  # lists, shapes and the like, which no model can use
         return None
     labels = [label(level) if used else str(number) for number, level in enumerate(levels)]

@@ -1,16 +1,19 @@
 """One part of a model at a time: a term's effect, or a latent covariate's true values."""
 
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
-from fieldfit.formula.table import Table
+from fieldfit.formula.syntax import Name
+from fieldfit.formula.table import Table, as_dates, compares_text
 from fieldfit.model.readings import units_of
 from fieldfit.model.rows import standard_order
 from fieldfit.model.structure import Placed
+from fieldfit.posterior.effects import Draws, add_known_effects, by_draw_and_row
 from fieldfit.posterior.predictive import BATCH_NUMBERS, matching
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band
@@ -19,40 +22,86 @@ from fieldfit.terms.margins import Numeric
 MAX_POINTS = 1_000
 
 
-def placed_term(result: Result, name: str) -> Placed:
-    """The term of this name, or the only one in a covariate of this name."""
-    everything = result.structure.placed()
-    in_covariate = [
-        placed
-        for placed in result.structure.predictors[0].placed()
-        if any(name in margin.expression.names() for margin in placed.term.margins)
-    ]
-    if len(in_covariate) == 1:
-        return in_covariate[0]
-    label = matching(name, [placed.term.label for placed in everything])
-    found = [placed for placed in everything if placed.term.label == label]
+def named_effect(result: Result, name: str, level: float, points: int | None) -> pd.DataFrame:
+    if points is not None and not (isinstance(points, Integral) and 2 <= points <= MAX_POINTS):
+        raise InputError(f"points= must be a whole number from 2 to {MAX_POINTS:,}.")
+    mean = list(result.structure.predictors[0].placed())
+    if name in curved_covariates(result):
+        return covariate_effect(result, name, level, points)
+    found = [placed for placed in mean if name in _names(placed)]
+    if len(found) != 1:
+        label = matching(name, [placed.term.label for placed in result.structure.placed()])
+        found = [placed for placed in result.structure.placed() if placed.term.label == label]
     if len(found) > 1:
         raise InputError(f"'{name}' has no effect of its own to show. Use means() or predict().")
-    return found[0]
+    return effect(result, found[0], level, points)
+
+
+def _names(placed: Placed) -> set[str]:
+    return {name for margin in placed.term.margins for name in margin.expression.names()}
+
+
+def curved_covariates(result: Result) -> dict[str, list[Placed]]:
+    """Numbers that enter the mean through a transformation or several terms, with those terms."""
+    found: dict[str, list[Placed]] = {}
+    for placed in result.structure.predictors[0].placed():
+        names = _names(placed) - set(result.table.context)
+        numeric = all(
+            isinstance(m, Numeric) and not compares_text(m.expression) for m in placed.term.margins
+        )
+        if len(names) == 1 and numeric:
+            found.setdefault(names.pop(), []).append(placed)
+    return {
+        name: terms
+        for name, terms in found.items()
+        if [margin.expression for placed in terms for margin in placed.term.margins] != [Name(name)]
+    }
+
+
+def covariate_effect(result: Result, name: str, level: float, points: int | None) -> pd.DataFrame:
+    values = fitted_values(result, name)
+    x = np.linspace(np.nanmin(values), np.nanmax(values), points or 100)
+    draws = Draws.of(result)
+    total = by_draw_and_row(np.zeros(len(x)), draws)
+    add_known_effects(
+        curved_covariates(result)[name],
+        Table(pd.DataFrame({name: x}), result.table.context),
+        draws,
+        total,
+    )
+    return _frame(
+        {name: as_dates(x) if result.table.is_date(Name(name)) else x}, [band(total, level)], False
+    )
 
 
 def effect(result: Result, placed: Placed, level: float, points: int | None) -> pd.DataFrame:
     term, coefficients, _ = placed
     axes = sum(isinstance(margin, Numeric) for margin in term.margins)
-    if points is None:
-        points = {0: 2, 1: 100, 2: 50}.get(axes, 5)
-    if not isinstance(points, Integral) or not 2 <= points <= MAX_POINTS:
-        raise InputError(f"points= must be a whole number from 2 to {MAX_POINTS:,}.")
-    columns, basis, extrapolated = term.grid(points)
-    matrix, draws = basis.matrix(term.size), np.ascontiguousarray(result.values[:, coefficients].T)
+    columns, basis, extrapolated = term.grid(points or {0: 2, 1: 100, 2: 50}.get(axes, 5))
+    matrix, draws = basis.matrix(term.size), result.by_value[coefficients]
     size = max(BATCH_NUMBERS // result.draw_count, 16)
-    starts = range(0, matrix.shape[0], size)
-    bands = pd.concat(
-        pd.DataFrame(band((matrix[at : at + size] @ draws).T, level)) for at in starts
-    )
-    bands["extrapolated"] = extrapolated
-    shown = pd.DataFrame({f"{name}_" if name in bands else name: v for name, v in columns.items()})
-    return pd.concat([shown, bands.reset_index(drop=True)], axis=1)
+    parts = (matrix[at : at + size] @ draws for at in range(0, matrix.shape[0], size))
+    return _frame(columns, [band(part.T, level) for part in parts], extrapolated)
+
+
+def _frame(
+    covariates: dict[str, Any], bands: list[dict[str, Array]], extrapolated: Any
+) -> pd.DataFrame:
+    table = pd.concat(map(pd.DataFrame, bands), ignore_index=True).assign(extrapolated=extrapolated)
+    shown = {f"{name}_" if name in table else name: values for name, values in covariates.items()}
+    return pd.concat([pd.DataFrame(shown), table], axis=1)
+
+
+def fitted_values(result: Result, name: str) -> Array:
+    """A covariate in each row, or its posterior mean if it is latent. NaN without a response."""
+    table = result.table
+    unit = {each.name: each.readings.unit for each in result.structure.latents}
+    if name not in unit:
+        values = table.numbers(Name(name))
+    else:
+        values, grouping = true_value_draws(result, name)[1].mean(axis=0), unit[name]
+        values = values[table.labels(grouping)[0]] if grouping else values
+    return np.where(np.isnan(result.structure.response.read(table)), np.nan, values)
 
 
 def true_value_draws(result: Result, name: str) -> tuple[pd.Index, Array]:

@@ -1,4 +1,4 @@
-"""The part of a rectangle that lies near data. Elsewhere a surface is extrapolated."""
+"""The part of a smooth's range that lies near its data. Elsewhere it is extrapolated."""
 
 import math
 
@@ -11,7 +11,10 @@ NEAR = 0.1  # of the rectangle's sides, or more where the data are sparse
 
 
 def footprint(shares: Array) -> Array:
-    """A BINS × BINS mask, from points (2, point) in the unit square."""
+    """A mask with BINS bins a side, from points (axis, point) in the unit interval or square."""
+    if len(shares) == 1:  # a curve bridges gaps well enough
+        centres = (np.arange(BINS) + 0.5) / BINS
+        return np.asarray((shares.min() - 2 * NEAR < centres) & (centres < shares.max() + 2 * NEAR))
     occupied = np.zeros((BINS, BINS), bool)
     occupied[_bins(shares)] = True
     reach = BINS * max(NEAR, 1.5 / math.sqrt(occupied.sum()))
@@ -21,8 +24,8 @@ def footprint(shares: Array) -> Array:
     return np.asarray((squares[:, :, None] + along_rows).min(axis=1) <= reach**2)
 
 
-def outside(mask: Array, shares: Array) -> Array:
-    return np.asarray(~mask[_bins(shares)])
+def outside(masks: Array, which: Array, shares: Array) -> Array:
+    return np.asarray(~masks[(which, *_bins(shares))])
 
 
 def _bins(shares: Array) -> tuple[Array, ...]:

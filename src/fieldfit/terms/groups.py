@@ -1,12 +1,13 @@
 """(1 | g) and (x || g): an independent N(0, sd²) intercept or slope for each group."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError
+from fieldfit.errors import FitWarning, InputError
 from fieldfit.formula.algebra import Product, expand, products_of
 from fieldfit.formula.syntax import Call, Node, Operation, as_written
 from fieldfit.formula.table import Table, check_expression
@@ -25,7 +26,20 @@ class Groups(Term):
         return penalties.diagonal(np.ones(self.size))
 
     def extrapolated(self, table: Table) -> dict[str, Array]:
-        table.labels(self.margins[0].expression)  # a new group is fine, but a blank one is not
+        grouping = self.margins[0]
+        assert isinstance(grouping, Levels)
+        if absent := [name for name in grouping.expression.names() if name not in table.frame]:
+            raise InputError(
+                f"The data have no column '{absent[0]}'. To predict for a typical group, "
+                f"leave the term out with exclude=['{self.label}']."
+            )
+        spellings = {level.strip().casefold(): level for level in grouping.levels}
+        for level in set(table.labels(grouping.expression)[1]) - set(grouping.levels):
+            if known := spellings.get(level.strip().casefold()):
+                message = (
+                    f"'{level}' is predicted as a new {grouping.name}. Did you mean '{known}'?"
+                )
+                warnings.warn(message, FitWarning, stacklevel=6)
         return Term.extrapolated(replace(self, margins=self.margins[1:]), table)
 
     def extended(

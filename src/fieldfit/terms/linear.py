@@ -45,7 +45,7 @@ def margin_of(node: Node, site: Site) -> Margin:
         return Levels(node, as_written(node), tuple(site.table.labels(node)[1]))
     values, latent = site.table.numbers(node), site.latent_in(node)
     power = _latent_power(node, site) if latent else 1
-    return Value(node, float(values.min()), float(values.max()), latent, power)
+    return Value(node, float(values.min()), float(values.max()), latent, False, power)
 
 
 def _declared_factor(call: Call, site: Site) -> Levels:
@@ -171,7 +171,7 @@ def _inverse_gram(gram: Array, names: list[str]) -> Array:
         others = [name for name, share in zip(names, shares, strict=False) if share > 1e-4]
         raise InputError(
             f"'{names[at]}' is collinear with {listing(others)}, so their effects cannot be told "
-            "apart. Remove one of them. If the numbers are large and vary little, subtract "
-            "their mean first."
+            "apart. Remove one of them. Factors do this when a combination of levels never occurs; "
+            "large numbers that vary little do it until you subtract their mean."
         )
     return np.asarray(linalg.cho_solve((factor, True), np.eye(len(size))) / size / size[:, None])

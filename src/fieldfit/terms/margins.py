@@ -12,7 +12,7 @@ from fieldfit.arrays import Array, Indices, Vector, distinct
 from fieldfit.compiled import Record, kernel
 from fieldfit.errors import InputError, listing
 from fieldfit.formula.syntax import Node, as_written
-from fieldfit.formula.table import Table
+from fieldfit.formula.table import Table, as_dates
 from fieldfit.io.archive import storable
 
 # A value counts as extrapolated when it is beyond the fitted range by this share of it.
@@ -101,6 +101,7 @@ class Numeric(Margin):
     low: float
     high: float
     latent: str | None
+    dated: bool
 
     @abstractmethod
     def axis(self) -> tuple[Axis, Array]:
@@ -111,7 +112,7 @@ class Numeric(Margin):
 
     def grid(self, points: int) -> tuple[Array, Any]:
         x = np.linspace(self.low, self.high, points)
-        return x, x
+        return x, as_dates(x) if self.dated else x
 
     def extrapolated(self, table: Table) -> Array:
         return beyond(self.read(table), self.low, self.high)

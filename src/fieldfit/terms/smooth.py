@@ -8,9 +8,10 @@ square of the penalised part, whatever the number of basis functions.
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from fieldfit.arrays import Array, floats, indices
 from fieldfit.errors import InputError
@@ -43,7 +44,7 @@ class Smooth(Term):
     penalty_scale: float
     free_parts: Array  # (part, basis function): reads off each part that the penalty leaves free
     free_sd: Array  # (level of by, part): their priors
-    footprint: Array | None  # of a surface's data
+    footprints: Array  # (level of by, ...): where its data lie
 
     def splines(self) -> list[Spline]:
         return [margin for margin in self.margins if isinstance(margin, Spline)]
@@ -53,22 +54,17 @@ class Smooth(Term):
 
     def extrapolated(self, table: Table) -> dict[str, Array]:
         found = super().extrapolated(table)
-        if self.footprint is not None:
-            names = ", ".join(as_written(spline.expression) for spline in self.splines())
-            shares = _shares(self.splines(), table)
-            found[f"({names})"] = outside(self.footprint, shares) & ~np.any(
-                [*found.values()], axis=0
-            )
-        return found
+        names = ", ".join(as_written(margin.expression) for margin in self.margins)
+        far = outside(
+            self.footprints, _copy_of_row(self.margins[:1], table), _shares(self.splines(), table)
+        )
+        return found | {f"({names})": far & ~np.any([*found.values()], axis=0)}
 
     def grid(self, points: int) -> Grid:
-        grid = super().grid(points)
-        if self.footprint is None:
-            return grid
-        shares = np.indices((points, points)).reshape(2, -1) / (points - 1)
-        return grid._replace(
-            extrapolated=np.tile(outside(self.footprint, shares), len(self.free_sd))
-        )
+        sizes = (len(self.footprints), *[points] * len(self.splines()))
+        copy, *steps = np.indices(sizes).reshape(len(sizes), -1)
+        far = outside(self.footprints, copy, np.array(steps) / (points - 1))
+        return super().grid(points)._replace(extrapolated=far)
 
     def anchors(self) -> Anchors:
         copies, parts = self.free_sd.shape
@@ -97,6 +93,17 @@ class Smooth(Term):
             second_eigenvalues=floats(eigenvalues[1]),
             copies=copies,
         )
+
+
+def _copy_of_row(by_margins: Sequence[Margin], table: Table) -> Array:
+    by_level = by_margins and isinstance(by_margins[0], Levels)
+    return by_margins[0].read(table) if by_level else np.zeros(len(table), np.intp)
+
+
+def _footprints(splines: list[Spline], by_margins: list[Margin], table: Table) -> Array:
+    copy, shares = _copy_of_row(by_margins, table), _shares(splines, table)
+    parts = pd.DataFrame(shares.T).groupby(copy)
+    return np.array([footprint(part.to_numpy().T) | splines[0].cyclic for _, part in parts])
 
 
 def _shares(splines: list[Spline], table: Table) -> Array:
@@ -130,6 +137,8 @@ def surface(call: Call, site: Site) -> Term:
 
 def _smooth(options: Options, site: Site, default_count: int) -> Term:
     arguments, by = options.call.arguments, options.nodes.get("by")
+    if by is not None and not isinstance(by, Name | Call):
+        raise options.error("by", "one column")
     if len(set(arguments)) < len(arguments):
         raise InputError(f"{options.call} needs two different covariates.")
     counts = _counts(options, default_count)
@@ -155,7 +164,7 @@ def _smooth(options: Options, site: Site, default_count: int) -> Term:
         1.0 if site.priors.classic else float(variance),
         np.array([reader for _, reader, _ in free]),
         np.column_stack(sds),
-        footprint(_shares(splines, site.table)) if len(splines) > 1 else None,
+        _footprints(splines, by_margins, site.table),
     )
 
 
@@ -176,7 +185,12 @@ def _spline(node: Node, count: int, options: Options, site: Site) -> Spline:
     if (found := len(np.unique(x))) < MIN_DISTINCT:
         raise InputError(
             f"'{as_written(node)}' has only {found} distinct value(s), and {options.call} needs at "
-            f"least {MIN_DISTINCT}. Use it as a linear term, or as the factor C({node})."
+            f"least {MIN_DISTINCT}. "
+            + (
+                f"Use it as a linear term, or as the factor C({node})."
+                if found > 1
+                else "Remove it."
+            )
         )
     low, high, cyclic = float(x.min()), float(x.max()), options.value("cyclic", False)
     if not isinstance(cyclic, bool):
@@ -185,7 +199,9 @@ def _spline(node: Node, count: int, options: Options, site: Site) -> Spline:
         if ends.shape != (2,) or ends[0] >= ends[1]:
             raise options.error("cyclic", "True, a period such as 365, or its ends as [0, 365]")
         low, high = ends.tolist()
-    return Spline(node, low, high, site.latent_in(node), count, cyclic is not False)
+    return Spline(
+        node, low, high, site.latent_in(node), site.table.is_date(node), count, cyclic is not False
+    )
 
 
 def _typical_multiplier(by_margins: list[Margin], site: Site) -> float:

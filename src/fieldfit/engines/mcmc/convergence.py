@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Problem
 from fieldfit.engines.mcmc.diagnostics import diagnose
 from fieldfit.errors import listing
+from fieldfit.model.problem import Problem
 from fieldfit.model.structure import Structure
 
 MAX_RHAT = 1.01

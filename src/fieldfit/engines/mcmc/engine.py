@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from fieldfit.engines.base import Engine, Job, Problem, Sample
+from fieldfit.engines.base import Engine, Job, Sample
 from fieldfit.engines.mcmc.carry_step import CarryStep, slow_directions
 from fieldfit.engines.mcmc.chain import Chain, Stretch, analyses, new_chain
 from fieldfit.engines.mcmc.convergence import Convergence, assess
@@ -15,6 +15,7 @@ from fieldfit.engines.mcmc.scouts import explore
 from fieldfit.engines.mcmc.start import start
 from fieldfit.errors import InputError, counted
 from fieldfit.model.built import Built
+from fieldfit.model.problem import Problem
 
 # Without draws=, a chain stops after this many sweeps, or this many sweeps × rows, if sooner.
 MAX_SWEEPS = 400_000
@@ -101,7 +102,9 @@ class _Run:
             done, room = self.stretch.values.shape[1], cap - self._sweeps()
             if room < done * self.thin / 4:
                 return
-            untried = self.job.built.latents and not self.carried and self.thin >= 2
+            untried = (
+                self.job.built.latents and not self.carried and self.thin >= 4 * self.least_thin
+            )
             if (
                 self.convergence.shortfall() > (1.5 if untried else 5)
                 and room > 6 * first * self.thin
