@@ -1,6 +1,6 @@
-"""Wall time and peak memory of whole processes: start-up, many groups, and a tenfold field.
+"""Wall time and peak memory of whole processes: start-up, many groups and large fields.
 
-python benchmarks/scale.py [start] [groups] [field]
+python benchmarks/scale.py [start] [groups] [field] [farm]
 """
 
 import os
@@ -54,6 +54,20 @@ def field():
         print(f"field × {copies}, 300 draws: {megabytes:.0f} MB, {output}")
 
 
+def farm():
+    data = REFERENCE.parent / "data" / "cookfarm_grids.csv"
+    lines = [
+        "NDRE.M ~ s(eca, k=8) + te(x, y)",
+        "sigma ~ s(TWI)",
+        "eca ~ measured(Cook_fall_ECa, Cook_spr_ECa)",
+    ]
+    runs = [
+        process("-m", "fieldfit", "fit", data, *lines, "--seed", str(seed)) for seed in range(1, 7)
+    ]
+    times, passed = [run[0] for run in runs], sum("All checks passed" in run[2] for run in runs)
+    print(f"Cook Farm, six seeds: {min(times):.1f} to {max(times):.1f} s, {passed} converged")
+
+
 def child_groups(family, count):
     import fieldfit as ff
 
@@ -99,5 +113,5 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["child"]:
         {"groups": child_groups, "field": child_field}[sys.argv[2]](*sys.argv[3:])
     else:
-        for name in sys.argv[1:] or ["start", "groups", "field"]:
-            {"start": start, "groups": groups, "field": field}[name]()
+        for name in sys.argv[1:] or ["start", "groups", "field", "farm"]:
+            {"start": start, "groups": groups, "field": field, "farm": farm}[name]()

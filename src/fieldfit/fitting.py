@@ -40,7 +40,8 @@ def fit(
     chosen, seed = _engine(engine), _seed(seed)
     # One BLAS thread per chain is fastest, and keeps results independent of the number of cores.
     with _thread_pools().limit(limits=1), reporting(progress) as report:
-        frozen = freeze(specification, as_frame(data).copy(), context, missing)
+        frame = as_frame(data, specification.column_names() - set(context)).copy()
+        frozen = freeze(specification, frame, context, missing)
         _refuse_improper(frozen)
         ordered = frozen.table.take(standard_order(frozen.table, frozen.columns))
         built = build(frozen.structure, ordered)

@@ -254,3 +254,13 @@ def test_doubtful_counts_and_predictions_warn():
         fit.predict({"site": ["new"]})
     with pytest.warns(ff.FitWarning, match="Did you mean 'A'"):
         fit.predict({"site": ["a "]}, "link")
+
+
+def test_letter_case_in_a_files_header_and_in_levels(trial, tmp_path):
+    trial.rename(columns=str.upper).to_csv(path := tmp_path / "trial.csv", index=False)
+    expected, found = (quick("yield ~ variety + ph", data) for data in (trial, path))
+    pd.testing.assert_frame_equal(found.predict(path), expected.predict())
+    trial.loc[:3, "variety"] = "Ash"
+    with pytest.warns(ff.FitWarning, match=r"letter case.*'Ash', 'ash'.*C\(variety\)"):
+        ff.fit("yield ~ variety", trial, seed=1)
+    assert ff.fit("yield ~ C(variety)", trial, seed=1).check().ok

@@ -188,7 +188,9 @@ class Fit:
 
     def _table(self, new: Any) -> Table:
         return (
-            self._result.table if new is None else Table(as_frame(new), self._result.table.context)
+            self._result.table
+            if new is None
+            else Table(as_frame(new, self._result.columns), self._result.table.context)
         )
 
 

@@ -142,9 +142,8 @@ def predict(
     """
     files.check_outputs([fit, new], table=output)
     fitted = ff.load(fit)
-    rows = ff.read(new) if new else None
-    predictions = fitted.predict(rows, what, level, above, exclude or ())
-    rows = fitted.data if rows is None else rows
+    predictions = fitted.predict(new, what, level, above, exclude or ())
+    rows = ff.read(new) if new else fitted.data
     for name, column in predictions.items():
         while name in rows:  # the user's own columns keep their names
             name = f"predicted_{name}"

@@ -1,6 +1,7 @@
 """Tables in and out: from a file or another library's frame to pandas, and back to a file."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
@@ -27,9 +28,19 @@ def read(path: str | os.PathLike[str]) -> pd.DataFrame:
         raise InputError(f"Cannot read '{path}'. {error}") from error.__cause__
 
 
-def as_frame(data: object) -> pd.DataFrame:
-    """A pandas frame from a pandas or polars frame, a dict of columns, or a file's path."""
-    return read(data) if isinstance(data, str | os.PathLike) else from_memory(data)
+def as_frame(data: object, names: Collection[str] = ()) -> pd.DataFrame:
+    """A pandas frame from a pandas or polars frame, a dict of columns, or a file's path.
+
+    A file's header may spell one of `names` in another letter case, if just one column does.
+    """
+    if not isinstance(data, str | os.PathLike):
+        return from_memory(data)
+    frame = read(data)
+    for name in [name for name in names if name not in frame]:
+        alike = [c for c in frame if c.casefold() == name.casefold() and c not in names]
+        if len(alike) == 1 and sum(other.casefold() == name.casefold() for other in names) == 1:
+            frame = frame.rename(columns={alike[0]: name})
+    return frame
 
 
 def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:

@@ -1,14 +1,14 @@
 """From formula lines and data to a `Structure`, and to the rows that it uses."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fieldfit.errors import InputError, counted
+from fieldfit.errors import InputError, counted, listing
 from fieldfit.families.base import Reference
 from fieldfit.formula.syntax import Call, Name, Node
 from fieldfit.formula.table import Table, is_number
@@ -176,6 +176,22 @@ def _terms(side: Side, site: Site) -> tuple[Term, ...]:
 
 def _is_factor(node: Node, site: Site) -> bool:
     return node.names() != [] and isinstance(margin_of(node, site), Levels)
+
+
+def _similar_levels(specification: Specification, structure: Structure) -> Iterator[Problem]:
+    """Levels such as 'Ash' and 'ash' may be one level typed twice, or two as 'Aa' and 'aa' are."""
+    declared = [n for n in specification.nodes() if isinstance(n, Call) and n.function == "C"]
+    meant = {name for node in declared for name in node.names()}
+    margins = (margin for placed in structure.placed() for margin in placed.term.margins)
+    for margin in {m.expression: m for m in margins if isinstance(m, Levels)}.values():
+        levels = pd.Series(margin.levels)
+        alike = levels[levels.str.strip().str.casefold().duplicated(keep=False)]
+        if len(alike) and not meant.issuperset(margin.expression.names()):
+            yield Problem(
+                f"'{margin.name}' has levels that differ only in letter case or spaces: "
+                f"{listing(map(repr, alike))}. They are fitted as different levels.",
+                f"Correct them, or write C({margin.expression}) if that is meant.",
+            )
 
 
 def _check_names(structure: Structure) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from fieldfit.errors import InputError
 from fieldfit.families import family_named
 from fieldfit.families.base import Family
+from fieldfit.formula.parser import parse_line
+from fieldfit.formula.syntax import Name, Node
 from fieldfit.io.archive import storable
 from fieldfit.model.lines import Lines, sort_lines
 from fieldfit.priors.choice import read_priors
@@ -21,6 +23,14 @@ class Specification:
     @property
     def family(self) -> Family:
         return family_named(self.family_name)
+
+    def nodes(self) -> list[Node]:
+        return [node for text in self.formula for side in parse_line(text) for node in side.walk()]
+
+    def column_names(self) -> set[str]:
+        """The names in the formula that the formula does not itself define."""
+        names = {node.name for node in self.nodes() if isinstance(node, Name)}
+        return names - set(self.lines().latents) - set(self.family.links)
 
     def lines(self) -> Lines:
         return sort_lines(self.formula, self.family)

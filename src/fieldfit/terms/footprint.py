@@ -7,14 +7,17 @@ import numpy as np
 from fieldfit.arrays import Array
 
 BINS = 32
-NEAR = 0.1  # of the rectangle's sides, or more where the data are sparse
+NEAR = 0.05  # of a surface's sides, or more where the data are sparse
+NEAR_A_CURVE = 0.2
 
 
 def footprint(shares: Array) -> Array:
     """A mask with BINS bins a side, from points (axis, point) in the unit interval or square."""
     if len(shares) == 1:  # a curve bridges gaps well enough
         centres = (np.arange(BINS) + 0.5) / BINS
-        return np.asarray((shares.min() - 2 * NEAR < centres) & (centres < shares.max() + 2 * NEAR))
+        return np.asarray(
+            (shares.min() - NEAR_A_CURVE < centres) & (centres < shares.max() + NEAR_A_CURVE)
+        )
     occupied = np.zeros((BINS, BINS), bool)
     occupied[_bins(shares)] = True
     reach = BINS * max(NEAR, 1.5 / math.sqrt(occupied.sum()))
