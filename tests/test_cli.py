@@ -70,7 +70,7 @@ def test_fit_summary_and_predict_agree_with_python(trial, capsys, folder):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["fit", "trial.csv", "yield ~ pH"], "no column 'pH'"),
+        (["fit", "trial.csv", "yield ~ clay"], "no column 'clay'"),
         (["fit", "absent.csv", "yield ~ N"], "absent.csv"),
         (["fit", "trial.csv"], "formula"),
         (["fit", "trial.csv", "yield ~ N", "--seed", "one"], "seed"),

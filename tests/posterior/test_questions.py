@@ -182,7 +182,7 @@ def test_the_plot_has_a_labelled_panel_for_each_part(sensed):
     panels = [ax for ax in figure.axes if ax.get_title()]
     assert {ax.get_title() for ax in panels} == {
         "Coefficients",
-        "s(x, by=date)",
+        "s(x, by=date), each level centred",
         r"te(`$\clay$`, depth)",
         "(1 | cell)",
         "y",

@@ -41,6 +41,8 @@ def _rows(rows: Rows, order: int) -> None:
 def evaluate(rows: Rows, order: int) -> None:
     if order == DENSITY:
         _rows(rows, DENSITY)
+    elif order == SCORE:
+        _rows(rows, SCORE)
     else:
         _rows(rows, WEIGHT)
 

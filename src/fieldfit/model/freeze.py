@@ -82,9 +82,8 @@ def freeze(
     freezer.priors.refuse_unused()
     # All else in the context is frozen into the structure or the table by now.
     constants = {name: float(value) for name, value in context.items() if is_number(value)}
-    return Frozen(
-        structure, Table(table.frame, constants), tuple(columns), tuple(notes), freezer.problems
-    )
+    problems = (*freezer.problems, *_similar_levels(specification, structure))
+    return Frozen(structure, Table(table.frame, constants), tuple(columns), tuple(notes), problems)
 
 
 @dataclass

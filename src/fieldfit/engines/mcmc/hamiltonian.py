@@ -11,16 +11,18 @@ import numpy as np
 
 from fieldfit.compiled import helper, kernel, vectors
 from fieldfit.compiled.noise import fill_normal
+from fieldfit.compiled.special import clamp
 from fieldfit.engines.mcmc.block import Block, accept, log_posterior
 from fieldfit.engines.mcmc.step import acceptance, tuning_rate
 from fieldfit.linalg import backward, forward
 from fieldfit.model.component import coefficients_of, predict
 from fieldfit.model.likelihood import begin_trial
 
+MIN_ANGLE = 1e-8
 MAX_ANGLE = 2.0
 MAX_STEPS = 12
 MAX_BOUNCES = 50
-TARGET_ACCEPTANCE = 0.8
+TARGET_ACCEPTANCE = 0.85
 
 
 @helper
@@ -52,8 +54,10 @@ def _drift(block: Block, time: float) -> bool:
 def hamiltonian_update(block: Block, rng: np.random.Generator) -> None:
     component, momentum = block.component, block.momentum
     likelihood, coefficients = component.likelihood, coefficients_of(component)
-    steps = max(1, min(int(block.reach / block.angle + 0.65), MAX_STEPS))
-    angle = min(block.angle, block.reach / steps) * (0.92 + 0.16 * rng.random())
+    # Rounding at random lets the tuning settle between two numbers of steps.
+    steps = max(int(block.reach / block.angle + rng.random()), int(block.reach / MAX_ANGLE) + 1)
+    angle = block.reach / steps * (0.92 + 0.16 * rng.random())
+    steps = min(steps, MAX_STEPS)
     # A rare short step frees a chain from places far stiffer than the surrogate knows.
     short = rng.random() < 0.02
     if short:
@@ -77,4 +81,4 @@ def hamiltonian_update(block: Block, rng: np.random.Generator) -> None:
         accept(block)
     if not short:
         change = math.exp(tuning_rate(block.clock) * (chance - TARGET_ACCEPTANCE))
-        block.angle = min(block.angle * change, MAX_ANGLE)
+        block.angle = clamp(block.angle * change, MIN_ANGLE, MAX_ANGLE)
