@@ -101,12 +101,15 @@ def child_field(copies, draws):
         print("converged" if ff.fit(case.formula(), data, seed=1).check().ok else "NOT converged")
         return
     warnings.simplefilter("ignore", ff.FitWarning)
-    times = []
-    for count in (4, 4, int(draws) + 4):  # the difference leaves out set-up and warm-up
+
+    def seconds(count):
         started = time.process_time()
         ff.fit(case.formula(), data, seed=1, engine=ff.MCMC(draws=count, warmup=100))
-        times.append(time.process_time() - started)
-    print(f"{1000 * (times[2] - times[1]) / (4 * int(draws)):.2f} CPU ms a sweep")
+        return time.process_time() - started
+
+    # The difference leaves out set-up and warm-up. The best of three damps the machine's noise.
+    short, long = (min(seconds(count) for _ in range(3)) for count in (4, int(draws) + 4))
+    print(f"{1000 * (long - short) / (4 * int(draws)):.2f} CPU ms a sweep")
 
 
 if __name__ == "__main__":
