@@ -64,7 +64,9 @@ def test_progress_goes_to_standard_error_on_request(sensed, capsys):
         assert (out, "Sampling" in error) == ("", bool(progress))
 
 
-def test_ctrl_c_stops_all_chains_promptly(sensed):
+def test_ctrl_c_stops_all_chains_promptly(sensed, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     quick(LINES, sensed)
     threads, started = threading.active_count(), time.monotonic()
     timer = threading.Timer(1, signal.raise_signal, [signal.SIGINT])
