@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from fieldfit.errors import InputError, counted, listing
@@ -51,7 +50,7 @@ def freeze(
         table = table.assign(each.row_columns)
     table, columns, notes = complete_rows(table, lines, measured, missing)
     response = freeze_response(lines, family, table)
-    seen = ~np.isnan(response.read(table))
+    seen = response.present(table)
     if not seen.any():
         raise InputError(f"No rows have a value of '{response.name}'.")
     if not seen.all():

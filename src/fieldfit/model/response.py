@@ -59,6 +59,10 @@ class Response:
         values = table.numbers(self.expression, missing=True)
         return (values - self.origin) / self.width if self.bounded else values
 
+    def present(self, table: Table) -> Array:
+        """Which rows have a response."""
+        return np.asarray(~np.isnan(self.read(table)))
+
     def read_trials(self, table: Table) -> Array:
         if self.trials is None:
             return np.ones(len(table))

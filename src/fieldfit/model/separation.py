@@ -22,7 +22,7 @@ def separating(structure: Structure, table: Table) -> tuple[list[Parameter], str
     from scipy import optimize  # slow to import
 
     response, mean = structure.response, structure.predictors[0]
-    table = table.take(~np.isnan(response.read(table)))
+    table = table.take(response.present(table))
     table = table.take(response.read_trials(table) > 0)
     latents = {latent.name for latent in structure.latents}
     terms = [

@@ -142,7 +142,7 @@ def _intervals(table: pd.DataFrame, title: str, ax: Axes) -> None:
 
 def _observed(result: Result, ax: Axes) -> None:
     response = result.structure.response
-    seen = np.flatnonzero(~np.isnan(response.read(result.table)))
+    seen = np.flatnonzero(response.present(result.table))
     table = result.table.take(seen[:: math.ceil(len(seen) / MOST_POINTS)])
     predicted = Prediction(result, table, "mean").posterior_means()
     observed = response.in_own_units(response.read(table))

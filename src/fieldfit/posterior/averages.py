@@ -22,8 +22,8 @@ By = str | Sequence[str] | None
 
 def means(result: Result, by: By, what: str, level: float) -> pd.DataFrame:
     names = covariates(result, by)
-    chosen = settings(result, names)
-    draws = np.column_stack([average(result, _fitted_rows(result), each, what) for each in chosen])
+    chosen, rows = settings(result, names), _fitted_rows(result)
+    draws = np.column_stack([average(result, rows, each, what) for each in chosen])
     return pd.DataFrame(band(draws, level), index(chosen, names))
 
 
@@ -31,14 +31,11 @@ def contrast(result: Result, factor: str, by: By, what: str, level: float) -> pd
     (factor,), names = covariates(result, factor), covariates(result, by)
     if factor in names:
         raise InputError(f"'{factor}' cannot be both the contrast and its by=.")
-    settings(result, [*names, factor])
+    settings(result, [*names, factor])  # refuses too many combinations
+    rows, levels = _fitted_rows(result), [each[factor] for each in settings(result, [factor])]
     keys, differences = [], []
     for setting in settings(result, names):
-        levels = [each[factor] for each in settings(result, [factor])]
-        levelled = [
-            average(result, _fitted_rows(result), {**setting, factor: each}, what)
-            for each in levels
-        ]
+        levelled = [average(result, rows, {**setting, factor: each}, what) for each in levels]
         for a, b in itertools.combinations(range(len(levels)), 2):
             keys.append({**setting, "contrast": f"{label(levels[b])} - {label(levels[a])}"})
             differences.append(levelled[b] - levelled[a])
@@ -75,7 +72,7 @@ def index(keys: list[dict[str, Any]], names: list[str]) -> pd.Index:
 
 
 def _fitted_rows(result: Result) -> tuple[Table, Array]:
-    table = result.table.take(~np.isnan(result.structure.response.read(result.table)))
+    table = result.table.take(result.structure.response.present(result.table))
     return table, np.full(len(table), 1 / len(table))
 
 

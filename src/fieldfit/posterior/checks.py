@@ -50,7 +50,7 @@ def _overdispersion(result: Result) -> Iterator[Problem]:
     """With a canonical link and no scale, the score is y − E(y) and the weight is var(y)."""
     response, family, table = result.structure.response, result.structure.family, result.table
     order = standard_order(table, result.columns)
-    seen = order[~np.isnan(response.read(table))[order]]
+    seen = order[response.present(table)[order]]
     table = table.take(seen[:: math.ceil(len(seen) / DISPERSION_ROWS)])
     draws = Draws.of(result, DISPERSION_DRAWS)
     squares, variances, count = [], [], len(draws.values)

@@ -100,7 +100,7 @@ def log_densities(draws: Draws, spacing: float) -> Iterator[Array]:
         raise InputError("Criteria need all latent covariates to have the same unit=.")
     predictive = Predictive(draws, draws.result.table, range(len(structure.predictors)))
     item = units_of(units.pop() if units else None, predictive.table).of_row
-    rows = np.flatnonzero(~np.isnan(structure.response.read(predictive.table)))
+    rows = np.flatnonzero(structure.response.present(predictive.table))
     for batch in predictive.batches(rows, item):
         yield _integrated(batch, np.flatnonzero(np.diff(item[batch.rows], prepend=-1)), spacing)
 

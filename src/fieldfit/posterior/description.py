@@ -3,7 +3,6 @@
 import html
 import math
 
-import numpy as np
 import pandas as pd
 
 from fieldfit.errors import counted
@@ -31,7 +30,7 @@ def as_html(result: Result) -> str:
 def _heading(result: Result) -> list[str]:
     structure = result.structure
     links = ", ".join(f"{name}: {link.name}" for name, link in structure.family.links.items())
-    sizes = [counted(int((~np.isnan(structure.response.read(result.table))).sum()), "row")]
+    sizes = [counted(int(structure.response.present(result.table).sum()), "row")]
     for latent, truths in zip(structure.latents, result.sample.truths, strict=True):
         sizes.append(f"{counted(truths.shape[1], 'true value')} of {latent.name}")
     first, *others = result.specification.formula

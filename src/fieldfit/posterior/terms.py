@@ -101,7 +101,7 @@ def fitted_values(result: Result, name: str) -> Array:
     else:
         values, grouping = true_value_draws(result, name)[1].mean(axis=0), unit[name]
         values = values[table.labels(grouping)[0]] if grouping else values
-    return np.where(np.isnan(result.structure.response.read(table)), np.nan, values)
+    return np.where(result.structure.response.present(table), values, np.nan)
 
 
 def true_value_draws(result: Result, name: str) -> tuple[pd.Index, Array]:
