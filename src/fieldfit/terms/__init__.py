@@ -6,7 +6,7 @@ from fieldfit.formula.syntax import Call, Node
 from fieldfit.terms import groups, ridge, smooth
 from fieldfit.terms.base import Site, Term
 
-TERMS: dict[str, Callable[[Call, Site], Term]] = {
+TERMS: dict[str, Callable[[Call, Site], list[Term]]] = {
     "s": smooth.curve,
     "te": smooth.surface,
     "ridge": ridge.ridge,
@@ -15,6 +15,4 @@ TERMS: dict[str, Callable[[Call, Site], Term]] = {
 
 def build_terms(node: Node, site: Site) -> list[Term]:
     """The terms of a call in `TERMS`, or of a bar such as (x || group)."""
-    return (
-        [TERMS[node.function](node, site)] if isinstance(node, Call) else groups.groups(node, site)
-    )
+    return TERMS[node.function](node, site) if isinstance(node, Call) else groups.groups(node, site)

@@ -13,8 +13,8 @@ from fieldfit.formula.options import Options
 from fieldfit.formula.syntax import Node, as_written
 from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
-from fieldfit.priors.choice import Parameter, PriorChoice
-from fieldfit.priors.distributions import Prior
+from fieldfit.priors.choice import CLASSIC_SD, Parameter, PriorChoice
+from fieldfit.priors.distributions import Prior, pc_sd
 from fieldfit.terms.margins import Basis, Margin, Value, product
 from fieldfit.terms.penalties import Penalty
 
@@ -37,6 +37,17 @@ class Grid(NamedTuple):
     columns: dict[str, Any]
     basis: Basis
     extrapolated: Array | bool = False
+
+
+class Marginal(NamedTuple):
+    """A term on new rows: the fitted coefficients' part, and one that no data have informed.
+
+    The second has the sd `unseen` × the term's hyperparameter number `sd`.
+    """
+
+    basis: Basis
+    unseen: Array | None = None
+    sd: int = 0
 
 
 @storable
@@ -90,6 +101,14 @@ class Term:
         """
         return self, draws
 
+    def marginal_basis(self, table: Table) -> "Marginal | None":
+        """What new rows' marginal posteriors need, or None if only `extended` can give them."""
+        return Marginal(self.basis(table))
+
+    def positions(self) -> Array | None:
+        """(coefficient, axis): where each lies in space, which helps to order a factorisation."""
+        return None
+
     def grid(self, points: int) -> Grid:
         """All combinations of the margins' grids.
 
@@ -123,6 +142,8 @@ class Site:
     classic_coefficient: Prior
     # Products of covariates that some term already fits without a penalty.
     claimed: set[frozenset[Node]] = field(default_factory=set)
+    crs: object = None  # of the coordinates
+    notes: list[str] = field(default_factory=list)  # for the user
 
     def label(self, options: Options, arguments: str) -> str:
         name = options.typed("name", "")
@@ -131,6 +152,13 @@ class Site:
     def sd(self, label: str, per: float = 1.0) -> Parameter:
         """The hyperparameter of a term whose effect is about `per` times that sd."""
         return self.priors.sd(f"{label}.sd", self.scale / per, 0.3 * self.scale / per)
+
+    def field_sd(self, name: str, per: float = 1.0) -> Parameter:
+        """Like `sd`, with the penalised-complexity prior whose mean is the predictor's scale."""
+        scale = self.scale / per
+        return self.priors.parameter(
+            Parameter(name, pc_sd(3 * scale, 0.05), 0.6 * scale, scale, 0.0), CLASSIC_SD
+        )
 
     def latent_in(self, node: Node) -> str | None:
         return next((name for name in node.names() if name in self.latents), None)

@@ -60,7 +60,7 @@ class Ridge(Term):
         return self.shift
 
 
-def ridge(call: Call, site: Site) -> Term:
+def ridge(call: Call, site: Site) -> list[Term]:
     options = Options(call, site.table.context, "name", range(1, MAX_COEFFICIENTS + 1))
     site.refuse_latent(call)
     values = np.column_stack([site.table.numbers(node) for node in call.arguments])
@@ -68,7 +68,7 @@ def ridge(call: Call, site: Site) -> Term:
     if constant := np.array(margin.names())[margin.low == margin.high].tolist():
         raise InputError(f"In ridge(), these are constant: {listing(constant)}. Remove them.")
     label, sds = site.label(options, ", ".join(map(str, call.arguments))), values.std(axis=0)
-    return Ridge(
+    term = Ridge(
         label,
         (margin,),
         (site.sd(label),),
@@ -76,3 +76,4 @@ def ridge(call: Call, site: Site) -> Term:
         np.ones_like(sds) if site.priors.classic else sds,
         float(np.sum((values.mean(axis=0) / sds) ** 2)),
     )
+    return [term]

@@ -23,8 +23,8 @@ from fieldfit.priors.choice import WIDTH, Parameter
 from fieldfit.priors.distributions import Prior
 from fieldfit.terms import penalties
 from fieldfit.terms.base import Anchors, Grid, Site, Term
+from fieldfit.terms.by import read_by
 from fieldfit.terms.footprint import footprint, outside
-from fieldfit.terms.linear import margin_of
 from fieldfit.terms.margins import Levels, Margin, product
 from fieldfit.terms.spline import Spline
 
@@ -125,29 +125,25 @@ def _eigenvalues(splines: list[Spline]) -> Array:
     return values[:, values.any(axis=0)]
 
 
-def curve(call: Call, site: Site) -> Term:
+def curve(call: Call, site: Site) -> list[Term]:
     """s(x, k=20, by=, cyclic=)"""
-    return _smooth(Options(call, site.table.context, "k by cyclic name", range(1, 2)), site, 20)
+    return [_smooth(Options(call, site.table.context, "k by cyclic name", range(1, 2)), site, 20)]
 
 
-def surface(call: Call, site: Site) -> Term:
+def surface(call: Call, site: Site) -> list[Term]:
     """te(x, y, k=10, by=)"""
-    return _smooth(Options(call, site.table.context, "k by name", range(2, 3)), site, 10)
+    return [_smooth(Options(call, site.table.context, "k by name", range(2, 3)), site, 10)]
 
 
 def _smooth(options: Options, site: Site, default_count: int) -> Term:
-    arguments, by = options.call.arguments, options.nodes.get("by")
-    if by is not None and not isinstance(by, Name | Call):
-        raise options.error("by", "one column")
+    arguments = options.call.arguments
     if len(set(arguments)) < len(arguments):
         raise InputError(f"{options.call} needs two different covariates.")
     counts = _counts(options, default_count)
     splines = [_spline(node, k, options, site) for node, k in zip(arguments, counts, strict=True)]
-    by_margins = [] if by is None else [margin_of(by, site)]
+    by, by_margins, label, per = read_by(options, site)
     if math.prod(margin.size for margin in [*by_margins, *splines]) > MAX_COEFFICIENTS:
         raise InputError(f"{options.call} has more than {MAX_COEFFICIENTS:,} coefficients.")
-    label = site.label(options, ", ".join([*map(str, arguments), *([f"by={by}"] if by else [])]))
-    per = _typical_multiplier(by_margins, site)
     hyperparameters = [site.sd(label, per)]
     if len(splines) > 1:
         omega = Parameter(f"{label}.anisotropy", ANISOTROPY, 0.5, 1.0, 0.0, 1.0)
@@ -202,16 +198,6 @@ def _spline(node: Node, count: int, options: Options, site: Site) -> Spline:
     return Spline(
         node, low, high, site.latent_in(node), site.table.is_date(node), count, cyclic is not False
     )
-
-
-def _typical_multiplier(by_margins: list[Margin], site: Site) -> float:
-    """The size of a varying coefficient's covariate, and otherwise 1."""
-    if not by_margins or isinstance(by_margins[0], Levels):
-        return 1.0
-    values = by_margins[0].read(site.table)
-    if np.ptp(values) == 0:
-        raise InputError(f"'{by_margins[0].expression}' is constant, so it cannot be a by=.")
-    return float(values.std())
 
 
 def _free_parts(

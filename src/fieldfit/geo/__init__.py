@@ -1,0 +1,1 @@
+"""Geometry, independent of inference: coordinates, meshes and covariance functions."""

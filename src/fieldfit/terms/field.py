@@ -1,0 +1,142 @@
+"""What the fields in space share: their coordinates, their `by` variable and their priors."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import spatial
+
+from fieldfit.arrays import Array
+from fieldfit.errors import InputError
+from fieldfit.formula.options import Options
+from fieldfit.formula.syntax import Items, Name, as_written
+from fieldfit.formula.table import Table, as_dates
+from fieldfit.geo.projection import Projection, projection_for
+from fieldfit.io.archive import storable
+from fieldfit.priors.choice import Parameter
+from fieldfit.priors.distributions import pc_range
+from fieldfit.terms.base import Site, Term
+from fieldfit.terms.margins import Basis, Levels, Margin, beyond
+
+MOST_NEIGHBOUR_QUERIES = 2_000
+
+
+@storable
+class Places(Margin):
+    """A margin in one or two coordinates. `read` gives (row, axis), with degrees projected."""
+
+    expression: Items
+    projection: Projection | None
+    low: Array  # the fitted rows' bounding box, in the data's own coordinates
+    high: Array
+    dated: bool
+
+    @property
+    def size(self) -> int:
+        return 0
+
+    def basis(self, covariate: Array) -> Basis:
+        raise NotImplementedError
+
+    def as_given(self, table: Table) -> Array:
+        return np.column_stack([table.numbers(node) for node in self.expression.items])
+
+    def planar(self, coordinates: Array) -> Array:
+        return self.projection.to_plane(coordinates) if self.projection else coordinates
+
+    def read(self, table: Table) -> Array:
+        return self.planar(self.as_given(table))
+
+    def grid(self, points: int) -> tuple[Array, Any]:
+        """A lattice over the bounding box in the data's coordinates, the first varying slowest."""
+        axes = np.linspace(self.low, self.high, points).T
+        lattice = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+        names = [as_written(node) for node in self.expression.items]
+        return lattice, dict(
+            zip(names, (as_dates(lattice) if self.dated else lattice).T, strict=True)
+        )
+
+    def extrapolated(self, table: Table) -> Array:
+        return np.asarray(beyond(self.as_given(table), self.low, self.high).any(axis=1))
+
+
+@storable
+class Field(Term):
+    """The margins are the `by` variable, if any, and then the places.
+
+    The first two hyperparameters are the range and the sd.
+    """
+
+    @property
+    def places(self) -> Any:
+        return self.margins[-1]
+
+    @property
+    def copy_count(self) -> int:
+        return self.size // self.margins[-1].size
+
+    def copies(self, lattice: Array) -> Iterator[tuple[dict[str, str], "Field", Table]]:
+        """For each level of `by`: its label, the field alone, and these places as its table."""
+        names = [str(axis) for axis in range(lattice.shape[1])]
+        alone = replace(
+            self, margins=(replace(self.places, expression=Items((*map(Name, names),))),)
+        )
+        table, by = Table(pd.DataFrame(lattice, columns=names)), self.margins[0]
+        levels = [{by.name: level} for level in by.levels] if isinstance(by, Levels) else [{}]
+        for level in levels:
+            yield level, alone, table
+
+
+class Survey(NamedTuple):
+    """The distinct places of the fitted rows, in the plane or on a line, in sorted order."""
+
+    places: Places
+    points: Array
+    extent: float  # the diagonal of their bounding box
+    spacing: float  # the median distance to the nearest other one
+
+    def range_parameter(self, name: str, site: Site) -> Parameter:
+        """Its prior median lies between the shortest and longest distances that were observed."""
+        middle = math.sqrt(self.spacing * self.extent)
+        typical = math.sqrt(middle * self.extent / 4)
+        return site.priors.parameter(
+            Parameter(name, pc_range(middle / 2, 0.5), typical, typical, 0.0)
+        )
+
+
+def survey(options: Options, site: Site) -> Survey:
+    nodes = options.call.arguments
+    for node in nodes:
+        site.refuse_latent(node)
+    if len(set(nodes)) < len(nodes):
+        raise InputError(f"{options.call} needs two different coordinates.")
+    given = np.column_stack([site.table.numbers(node) for node in nodes])
+    names = [as_written(node) for node in nodes]
+    if not np.ptp(given, axis=0).any():
+        raise InputError(
+            f"All rows have the same coordinates ({', '.join(names)}), so {options.call} has no "
+            "distances to work with. Check those columns."
+        )
+    dated = [site.table.is_date(node) for node in nodes]
+    if any(dated) and len(nodes) > 1:
+        raise InputError(f"In {options.call}, a date cannot be one of two coordinates. Use by=.")
+    projection = None if any(dated) else projection_for(given, names, site.crs)
+    note = f"{' and '.join(names)} are degrees. They were projected, so ranges are in metres."
+    if projection and note not in site.notes:
+        site.notes.append(note)
+    places = Places(Items(nodes), projection, given.min(axis=0), given.max(axis=0), any(dated))
+    points = distinct_points(places.planar(given))
+    asked = points[:: math.ceil(len(points) / MOST_NEIGHBOUR_QUERIES)]
+    tree = spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
+    spacing = float(np.median(tree.query(asked, 2)[0][:, 1]))
+    return Survey(places, points, float(np.linalg.norm(np.ptp(points, axis=0))), spacing)
+
+
+def distinct_points(points: Array) -> Array:
+    """Sorted by the first coordinate, and then by the second."""
+    if points.shape[1] == 1:
+        return np.unique(points)[:, None]
+    return np.unique(np.ascontiguousarray(points).view(complex)).view(float).reshape(-1, 2)
