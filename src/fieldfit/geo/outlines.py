@@ -1,0 +1,169 @@
+"""The rim of a mesh: a polygon's rings, simplified and cut into edges."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fieldfit.arrays import Array
+from fieldfit.geo.triangles import as_complex
+
+ON_THE_LINE = 1e-7  # in edge lengths, and well inside what locating a point tolerates
+TRIES = 6
+
+
+class Outline(NamedTuple):
+    """Closed rings, one after another. Each ends with a copy of its first point."""
+
+    points: Array
+    ring: Array  # for each point
+    part: Array  # for each ring; a part's first ring is its shell
+
+    def segments(self) -> Array:
+        """(segment, end, axis)."""
+        first = np.flatnonzero(np.diff(self.ring) == 0)
+        return np.stack([self.points[first], self.points[first + 1]], axis=1)
+
+    def polygon(self) -> Any:
+        import shapely
+
+        used, ring = np.unique(self.ring, return_inverse=True)
+        part = np.unique(self.part[used], return_inverse=True)[1]
+        rings = shapely.linearrings(self.points, indices=ring)
+        return shapely.multipolygons(shapely.polygons(rings, indices=part))
+
+    def take(self, kept: Array) -> "Outline":
+        return Outline(self.points[kept], self.ring[kept], self.part)
+
+    def ring_ends(self) -> Array:
+        changes = np.diff(self.ring, prepend=-1, append=-1) != 0
+        return np.asarray(changes[:-1] | changes[1:])
+
+
+def outline_of(polygon: Any) -> Outline:
+    import shapely
+
+    rings, part = shapely.get_rings(shapely.get_parts(polygon), return_index=True)
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    return Outline(points, ring, part)
+
+
+def lengths(segments: Array) -> Array:
+    return np.asarray(np.hypot(*(segments[:, 1] - segments[:, 0]).T))
+
+
+def outside(polygon: Any, points: Array) -> Array:
+    """The numbers of the points that are neither in a polygon nor on its outline."""
+    import shapely
+
+    shapely.prepare(polygon)
+    missed = np.flatnonzero(~shapely.intersects_xy(polygon, *points.T))
+    return np.asarray(
+        missed[~shapely.dwithin(polygon, shapely.points(points[missed]), ON_THE_LINE)]
+    )
+
+
+def divided(outline: Outline, spacing: Callable[[Array], Array], *, corners: bool) -> Outline:
+    """The fewest nodes along the rings that are at most the local spacing apart.
+
+    With `corners`, the outline's own points are among them.
+    """
+    fixed = np.ones(len(outline.ring), bool) if corners else outline.ring_ends()
+    points, ring = outline.points, outline.ring
+    while True:
+        middles = (points[:-1] + points[1:]) / 2
+        steps = np.hypot(*np.diff(points, axis=0).T) / spacing(middles) * (np.diff(ring) == 0)
+        if not len(long := np.flatnonzero(steps > 0.5)):
+            break
+        points = np.insert(points, long + 1, middles[long], axis=0)
+        ring, fixed = np.insert(ring, long + 1, ring[long]), np.insert(fixed, long + 1, False)
+    along = np.r_[0, np.cumsum(np.where(np.diff(ring) == 0, steps, 1))]
+    spans = np.diff(along[fixed])
+    counts = np.r_[np.maximum(np.ceil(spans - 1e-6), 1).astype(int), 1]
+    if not corners:
+        counts[::2] = np.maximum(counts[::2], 5)
+    wanted = np.interp(np.arange(counts.sum()), np.cumsum(counts) - counts, along[fixed])
+    nodes = np.column_stack([np.interp(wanted, along, axis) for axis in points.T])
+    return Outline(nodes, np.repeat(ring[fixed], counts), outline.part)
+
+
+def essential(rounded: Outline, exact: Outline, points: Array, shortest: float) -> Array:
+    """Which of an outline's points to keep, so that few edges are short and no point is left out.
+
+    The choice rests on the rounded outline, which is the same in any unit.
+    """
+    for _ in range(TRIES):
+        if lengths(rounded.segments()).min() >= shortest:
+            break
+        kept = _restored(rounded, exact, points, _simplified(rounded, points, shortest))
+        if kept.any() and rounded.take(kept).polygon().is_valid:
+            return kept
+        shortest /= 2
+    return np.r_[True, (np.diff(as_complex(rounded.points)) != 0) | (np.diff(rounded.ring) != 0)]
+
+
+def _simplified(outline: Outline, points: Array, shortest: float) -> Array:
+    import shapely
+
+    kept = np.zeros(len(outline.ring), bool)
+    shells = np.diff(outline.part, prepend=-1) != 0
+    bounds = np.flatnonzero(outline.ring_ends()).reshape(-1, 2)
+    for (first, last), is_shell in zip(bounds, shells, strict=True):
+        ring = outline.points[first : last + 1]
+        is_speck = np.hypot(*np.ptp(ring, axis=0)) < shortest
+        if is_shell:
+            empty = is_speck and len(outside(shapely.polygons(ring), points)) == len(points)
+        if not (empty or (is_speck and not is_shell)):
+            kept[first + _ring_corners(ring, shortest)] = True
+    return kept
+
+
+def _ring_corners(ring: Array, shortest: float) -> Array:
+    """Douglas and Peucker's choice and the ends of long edges, less those that crowd another."""
+    import shapely
+
+    places = as_complex(ring)
+    simple = shapely.simplify(shapely.linestrings(ring), shortest / 2, preserve_topology=False)
+    chosen = np.isin(places, as_complex(shapely.get_coordinates(simple)))
+    long = np.abs(np.diff(places)) >= shortest
+    chosen[1:-1] |= long[:-1] & long[1:]
+    corners = [0]
+    for candidate in np.flatnonzero(chosen[:-1]):
+        if np.abs(places[candidate] - places[[corners[-1], 0]]).min() >= shortest:
+            corners.append(int(candidate))
+    if len(corners) >= 3:
+        return np.array([*corners, len(ring) - 1])
+    return _ring_corners(ring, shortest / 2) if shortest > ON_THE_LINE else np.arange(len(ring))
+
+
+def _restored(rounded: Outline, exact: Outline, points: Array, kept: Array) -> Array:
+    """Put corners back, the farthest from its shortcut first, wherever a point was cut off."""
+    import shapely
+
+    while kept.any() and len(lost := outside(exact.take(kept).polygon(), points)):
+        corners, before = np.flatnonzero(kept), kept.sum()
+        shortcuts = exact.take(kept).segments()
+        starts = np.flatnonzero(np.diff(exact.ring[kept]) == 0)
+        skipping = np.diff(corners)[starts] > 1
+        tree = shapely.STRtree(shapely.linestrings(shortcuts[skipping]))
+        nearest = np.unique(tree.query_nearest(shapely.points(points[lost]))[1])
+        for span in starts[skipping][nearest]:
+            stretch = as_complex(rounded.points[corners[span] : corners[span + 1] + 1])
+            heights = ((stretch[1:-1] - stretch[0]) * np.conj(stretch[-1] - stretch[0])).imag
+            kept[corners[span] + 1 + np.abs(heights).argmax()] = True
+        if kept.sum() == before:
+            return np.zeros_like(kept)
+    return kept
+
+
+def shifts(rounded: Outline, exact: Outline, nodes: Array) -> Array:
+    """What moves nodes on the rounded outline to the same places on the exact one."""
+    import shapely
+
+    segments = rounded.segments()
+    lines = shapely.linestrings(segments)
+    places = shapely.points(nodes)
+    line = shapely.STRtree(lines).query_nearest(places, all_matches=False)[1]
+    along = shapely.line_locate_point(lines[line], places, normalized=True)[:, None]
+    errors = (exact.segments() - segments)[line]
+    return np.asarray((1 - along) * errors[:, 0] + along * errors[:, 1])
