@@ -35,19 +35,12 @@ class Grading(NamedTuple):
     def is_fine(self, points: Array) -> Array:
         return np.asarray(self.zones[0].holds(lattice.corners(points)).all(axis=0))
 
-    def count(self, segments: Array, area: float) -> tuple[float, float]:
-        """About how many nodes inside an outline belong to the zones, and how many to the rest."""
-        sizes = [zone.size for zone in self._clipped(segments)]
-        covered = sizes[-1] * 4 ** (len(sizes) - 1)
-        rest = max(area / ROW_HEIGHT - covered, 0) / self.coarsest**2
-        return sum(sizes) - sum(sizes[:-1]) / 4, rest
-
     def nodes(self, segments: Array) -> tuple[Array, Array]:
-        """The nodes inside an outline, and the spacing around each."""
+        """The nodes inside an outline, the coarsest first, and the spacing around each."""
         from scipy import spatial
 
         parts, spacings = [], []
-        for level, zone in enumerate(self._clipped(segments)):
+        for level, zone in enumerate(self.clipped(segments)):
             keys = zone.keys()
             fresh = keys[~self.zones[level - 1].holds(2 * keys)] if level else keys
             parts.append(lattice.positions(fresh) * 2**level)
@@ -56,9 +49,10 @@ class Grading(NamedTuple):
         last_zone = spatial.KDTree(lattice.positions(keys) * spacings[-1], balanced_tree=False)
         gaps = last_zone.query(rest, distance_upper_bound=SEAM * self.coarsest)[0]
         parts.append(rest[np.isinf(gaps)])
-        return np.vstack(parts), np.repeat([*spacings, self.coarsest], [len(p) for p in parts])
+        spacing = np.repeat([*spacings, self.coarsest], [len(part) for part in parts])
+        return np.vstack(parts)[::-1], spacing[::-1]
 
-    def _clipped(self, segments: Array) -> list[Runs]:
+    def clipped(self, segments: Array) -> list[Runs]:
         return [lattice.enclosed(segments / 2**k, zone) for k, zone in enumerate(self.zones)]
 
 

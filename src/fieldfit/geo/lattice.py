@@ -101,7 +101,7 @@ def corners(points: Array) -> Array:
 
 
 def _rows(keys: Array) -> Array:
-    return (keys + WIDTH // 2) // WIDTH
+    return np.asarray((keys + WIDTH // 2) // WIDTH)
 
 
 def _chords(x: Array, y: Array, rows: Array, radius: float) -> tuple[Array, Array]:

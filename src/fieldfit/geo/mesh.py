@@ -30,6 +30,34 @@ class Mesh:
         _fill(self, *checked_arrays(self.vertices, self.triangles))
         check_rim(self.vertices, self.triangles, self._index)
 
+    @staticmethod
+    def build(
+        coords: Any,
+        max_edge: float | tuple[float, float] | None = None,
+        offset: float | tuple[float, float] | None = None,
+        cutoff: float | None = None,
+        boundary: Any = None,
+        crs: object = None,
+    ) -> "Mesh":
+        """A mesh that is fine near the points `coords`, and coarser farther out.
+
+        `max_edge` is the longest edge, or a pair: near the points, and elsewhere. The default is
+        1/40 and 1/10 of the diagonal of the points' bounding box.
+
+        `offset` is how far the mesh reaches beyond the points' convex hull, by default 1/5 of that
+        diagonal. A pair gives the reach of the fine part, and the further reach of the coarse one.
+        With a `boundary`, which may have holes, the mesh covers just that polygon.
+
+        A positive `cutoff` puts nodes at points that are at least so far apart, and smooths away
+        finer detail of the boundary.
+
+        For degrees, known by `crs` or by a frame's column names, lengths are in metres and the
+        vertices are degrees in the order of `coords`.
+        """
+        from fieldfit.geo.mesh_options import built_mesh  # which imports this module
+
+        return built_mesh(coords, max_edge, offset, cutoff, boundary, crs)
+
     def locate(self, points: Any) -> tuple[Array, Array]:
         """Each point's triangle and the weights of its corners, or -1 and zeros outside."""
         return locating.locate(self._index, numeric_columns(points, 2, "`points`"))

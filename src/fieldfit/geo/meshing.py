@@ -12,23 +12,23 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
-from fieldfit.geo import outlines
+from fieldfit.geo import node_count, outlines
 from fieldfit.geo.extension import surroundings
 from fieldfit.geo.grading import Grading, grading
-from fieldfit.geo.lattice import ROW_HEIGHT
 from fieldfit.geo.mesh import MAX_NODES, Mesh, unchecked_mesh
 from fieldfit.geo.outlines import Outline, outline_of
+from fieldfit.geo.simplifying import essential
 from fieldfit.geo.triangles import as_complex, rim_sides, side_ends
 from fieldfit.geo.triangulating import refined
 
-FILL = 0.97  # spacing over the longest edge; with no slack, one split edge would set off the next
+FILL = 0.99  # the lattice's spacing over the longest edge allowed
 GRAIN = 2.0**-20
-SHIFT = np.array([0.3183098861837907, 0.2718281828459045])  # keeps gridded points away from ties
+SHIFT = np.array([1 / math.pi, math.e / 10])  # keeps gridded points away from ties
 CLEARANCE = 0.55  # from a lattice node to the rim or to a point's node, in local spacings
 DETAIL = 0.25  # shorter edges of a boundary are simplified
 LEAST_CUTOFF = 1e-3
+LEAST_OFFSET = 0.5
 WIDEST = 1e8  # the lattice's keys and GRAIN both hold up to here
-WIDE_OFFSET = 1000.0  # beyond this, nodes are counted on a coarser lattice
 THINNEST = 1e-3  # a transect's width over its length
 # Where a triangle is tested for being in the fine zone: its centre, corners and sides.
 PROBES = np.vstack([np.full(3, 1 / 3), 0.05 + 0.85 * np.eye(3), 0.475 - 0.425 * np.eye(3)])
@@ -58,39 +58,28 @@ class MeshPlan:
         nodes_at_points: bool = False,
     ) -> None:
         self._given = np.asarray(points, dtype=float)
+        span = _span(self._given, outer_offset, boundary, inner_edge)
         self._unit = FILL * inner_edge
         self._origin = self._given.min(axis=0) - SHIFT * self._unit
         self._exact_points = (self._given - self._origin) / self._unit
         self._points = _rounded(self._exact_points)
         self._boundary = None if boundary is None else self._scaled_boundary(boundary)
-        span = math.hypot(*np.ptp((self._boundary or self).points, axis=0))
-        self._outer_offset = max(self._length(outer_offset), 0.5)
-        if boundary is None:
-            span += 2 * self._outer_offset
-        if span > WIDEST:
-            raise InputError(
-                f"Edges of {inner_edge:.3g} are too short for a mesh {span * self._unit:.3g} "
-                "across. Use longer ones, and check the coordinates for stray values."
-            )
-        self._inner_offset = self._length(min(inner_offset, span * self._unit))
-        self._ratio = max(self._length(FILL * min(outer_edge, span * inner_edge)), 1.0)
+        self._inner_offset = self._length(min(inner_offset, span))
+        self._outer_offset = max(self._length(outer_offset), LEAST_OFFSET)
+        self._ratio = max(self._length(FILL * min(outer_edge, 2 * span)), 1.0)
         self._bridge, self._cutoff = self._length(bridge), self._length(cutoff)
         self._nodes_at_points = nodes_at_points
-
-    @property
-    def points(self) -> Array:
-        return self._points
 
     @cached_property
     def nodes(self) -> int:
         """An estimate, within about a quarter."""
-        area, segments = self._outline.polygon().area, self._outline.segments()
-        perimeter = outlines.lengths(segments).sum()
-        least = area / ROW_HEIGHT / self._ratio**2 + perimeter / self._ratio / 2
-        if least > 4 * MAX_NODES or self._inner_offset > WIDE_OFFSET:
-            pass
-        graded, rest = self._grading.count(segments, area)
-        return round(graded + rest + len(self._rim.points) + len(self._point_nodes))
+        count = node_count.from_areas(self._outline, self._points, self._inner_offset, self._ratio)
+        if count < 2 * MAX_NODES:  # beyond that, even counting more closely can take long
+            count = node_count.inside(self._grading, self._outline)
+        if count < 2 * MAX_NODES:
+            count += node_count.along(self._grading, self._rim)
+            count += node_count.around(self._points[self._point_nodes])
+        return round(count)
 
     def build(self) -> Mesh:
         if self.nodes > MAX_NODES:
@@ -99,22 +88,20 @@ class MeshPlan:
                 "Use longer edges or smaller offsets."
             )
         segments = self._rim.segments()
-        seeds = np.vstack([self._points[self._point_nodes], self._lattice_nodes(segments)])
-        vertices, triangles = refined(segments, seeds, self._longest_allowed, 1 / FILL)
+        seeds = np.vstack([self._lattice_nodes(segments), self._points[self._point_nodes]])
+        vertices, triangles = refined(segments, seeds, self._longest_allowed, (1 + FILL) / 2 / FILL)
         return unchecked_mesh(self._unrounded(vertices, triangles), triangles)
 
     def _length(self, length: float) -> float:
         return float(_rounded(length / self._unit))
 
     def _scaled_boundary(self, boundary: Any) -> Outline:
-        given = outline_of(boundary.normalize())
+        given = outline_of(boundary)
         scaled = given._replace(points=(given.points - self._origin) / self._unit)
         if len(lost := outlines.outside(scaled.polygon(), self._exact_points)):
-            x, y = self._given[lost[0]]
             raise InputError(
-                f"The boundary leaves out {len(lost):,} of the {len(self._given):,} points, such "
-                f"as ({x:.8g}, {y:.8g}). Widen it or drop those rows, and check that it has the "
-                "same coordinates in the same order."
+                f"The boundary leaves out {len(lost):,} of the {len(self._given):,} points. Widen "
+                "it or drop those rows, and check that it has the same coordinates as they do."
             )
         return scaled
 
@@ -125,11 +112,11 @@ class MeshPlan:
     @cached_property
     def _exact_outline(self) -> Outline:
         if (exact := self._boundary) is None:
+            # The longest that the grading lets an edge be, so far out.
             step = min(self._ratio, max(1, 0.7 * (self._outer_offset - self._inner_offset)))
             return outline_of(surroundings(self._points, self._outer_offset, self._bridge, step))
         rounded = exact._replace(points=_rounded(exact.points))
-        shortest = max(self._cutoff, DETAIL)
-        return exact.take(outlines.essential(rounded, exact, self._exact_points, shortest))
+        return exact.take(essential(rounded, exact, self._exact_points, max(self._cutoff, DETAIL)))
 
     @cached_property
     def _outline(self) -> Outline:
@@ -143,15 +130,11 @@ class MeshPlan:
     @cached_property
     def _point_nodes(self) -> Array:
         """The rows of the points that become nodes."""
-        import shapely
-
         if not self._nodes_at_points:
             return np.empty(0, int)
         cutoff = max(self._cutoff, LEAST_CUTOFF) - 4 * GRAIN
         rows = np.unique(as_complex(self._points), return_index=True)[1]
-        rim = self._rim.polygon().boundary
-        shapely.prepare(rim)
-        rows = rows[~shapely.dwithin(rim, shapely.points(self._points[rows]), cutoff)]
+        rows = rows[~outlines.near(self._rim, self._points[rows], cutoff)]
         return np.asarray(rows[_spread_out(self._points[rows], cutoff)])
 
     def _lattice_nodes(self, segments: Array) -> Array:
@@ -196,6 +179,20 @@ def is_transect(points: Array) -> bool:
     centred = points - points.mean(axis=0)
     width, length = np.ptp(centred @ np.linalg.eigh(centred.T @ centred)[1], axis=0)
     return bool(width <= THINNEST * length)
+
+
+def _span(points: Array, offset: float, boundary: Any, edge: float) -> float:
+    """The diagonal of the box around the mesh."""
+    if boundary is None:
+        span = math.hypot(*np.ptp(points, axis=0) + 2 * offset)
+    else:
+        span = math.dist(boundary.bounds[:2], boundary.bounds[2:])
+    if span > WIDEST * edge:
+        raise InputError(
+            f"Edges of {edge:.3g} are too short for a mesh {span:.3g} across. Use longer ones, "
+            "and check the coordinates for stray values."
+        )
+    return span
 
 
 def _rounded(values: Any) -> Array:

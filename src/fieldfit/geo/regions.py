@@ -7,7 +7,10 @@ import numpy as np
 
 from fieldfit.errors import InputError
 from fieldfit.geo.mesh_checks import finite_points
+from fieldfit.geo.projection import Projection, read_crs
+from fieldfit.io.frames import FrameCRS
 
+STRAIGHT = 0.01  # degrees; a parallel strays under 3 cm from so short a chord
 FORMS = (
     "Give a polygon, a table of the outline's points, or a list of such tables: the outline and "
     "then its holes."
@@ -22,6 +25,36 @@ def as_polygon(region: Any) -> Any:
     if not polygons:
         raise InputError(f"The boundary is empty. {FORMS}")
     return polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
+
+
+def planar_boundary(region: Any, projection: Projection | None, crs: object = None) -> Any:
+    """A boundary on the data's plane. One from GeoPandas is converted from its own CRS."""
+    import shapely
+
+    if isinstance(crs, FrameCRS):
+        crs = crs.crs
+    if getattr(region, "crs", None) and (projection or crs is not None):
+        region = region.to_crs(4326 if projection else read_crs(crs))
+    polygon = as_polygon(region)
+    if projection is None:
+        return polygon
+    if _is_swapped(polygon, projection):
+        polygon = shapely.transform(polygon, np.fliplr)
+    try:
+        shapely.transform(polygon, projection.to_plane)
+    except InputError as error:
+        raise InputError(f"The boundary does not match the data. {error}") from None
+    # Straight lines in degrees are curves on the plane.
+    return as_polygon(shapely.transform(polygon.segmentize(STRAIGHT), projection.to_plane))
+
+
+def _is_swapped(polygon: Any, projection: Projection) -> bool:
+    """Shapes have longitude first by convention, whatever the order of the data's columns."""
+    import shapely
+
+    centre = [projection.longitude, projection.latitude]
+    usual, reverse = shapely.distance(polygon.envelope, shapely.points([centre, centre[::-1]]))
+    return projection.latitude_first and bool(usual < reverse)
 
 
 def _shapes(region: Any) -> list[Any]:

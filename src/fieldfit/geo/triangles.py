@@ -15,7 +15,7 @@ def sides(vertices: Array, triangles: Array) -> tuple[Array, Array]:
 
 def signed_areas(dx: Array, dy: Array) -> Array:
     """From the sides. Anticlockwise triangles are positive."""
-    return np.asarray(dx[0] * dy[1] - dy[0] * dx[1]) / 2
+    return np.asarray((dx[0] * dy[1] - dy[0] * dx[1]) / 2)
 
 
 def side_ends(triangles: Array) -> tuple[Array, Array]:
@@ -34,7 +34,7 @@ def rim_sides(triangles: Array, nodes: int) -> Array:
     keys = edge_keys(triangles, nodes)
     order = np.argsort(keys)
     fresh = np.diff(keys[order], prepend=-1, append=-1) != 0
-    return order[fresh[:-1] & fresh[1:]]
+    return np.asarray(order[fresh[:-1] & fresh[1:]])
 
 
 def as_complex(points: Array) -> Array:

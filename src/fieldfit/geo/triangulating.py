@@ -13,6 +13,9 @@ from fieldfit.geo.triangles import NEXT, PREVIOUS, as_complex, as_pairs, sides
 
 SMALLEST_ANGLE = math.radians(25)
 SHORTEST_SPLIT = 1e-5  # ends the refinement in a sharp corner
+# A long edge is split this far from its older end. Its middle would be near the centre of a lattice
+# triangle, which makes the same long edge in the next triangle, and so on across the lattice.
+SPLIT = 0.58
 MOST_ROUNDS = 200
 FRAME = 3  # pythoncdt starts with the corners of a triangle around everything
 
@@ -34,8 +37,8 @@ def refined(segments: Array, seeds: Array, limit: Limit, safe: float) -> tuple[A
     import pythoncdt
 
     rim, ends = np.unique(as_complex(segments.reshape(-1, 2)), return_inverse=True)
-    work = _triangulation(np.vstack([as_pairs(rim), seeds]))
-    work.insert_edges(indices(ends.reshape(-1, 2)))
+    work = _triangulation(np.vstack([seeds, as_pairs(rim)]))
+    work.insert_edges(indices(len(seeds) + ends.reshape(-1, 2)))
     outside = work.collect_outer_triangles_and_holes()
     by_angle = pythoncdt.RefinementCriterion.SMALLEST_ANGLE
     for _ in range(MOST_ROUNDS):
@@ -46,10 +49,10 @@ def refined(segments: Array, seeds: Array, limit: Limit, safe: float) -> tuple[A
         vertices, triangles, neighbours = _arrays(work)
         inside = np.ones(len(triangles), bool)
         inside[list(outside)] = False
-        middles = _long_edge_middles(vertices, triangles, neighbours, inside, limit, safe)
-        if not len(middles):
+        splits = _splits(vertices, triangles, neighbours, inside, limit, safe)
+        if not len(splits):
             return _without_unused(vertices, triangles[inside])
-        work.insert_vertices(middles)
+        work.insert_vertices(splits)
     raise InputError(
         f"The mesh could not be finished within {MAX_NODES:,} nodes. Use longer edges, a larger "
         "cutoff, or a boundary without very narrow parts."
@@ -73,12 +76,12 @@ def _arrays(work: Any) -> tuple[Array, Array, Array]:
     return points, triangles["vertices"].astype(np.int64), triangles["neighbors"]
 
 
-def _long_edge_middles(
+def _splits(
     vertices: Array, triangles: Array, neighbours: Array, inside: Array, limit: Limit, safe: float
 ) -> Array:
-    """The middle of each oversized triangle's longest edge.
+    """A new node on each oversized triangle's longest edge.
 
-    The rim is left alone: a rounded middle would miss it, and leave a sliver.
+    The rim is left alone: a rounded node would miss it, and leave a sliver.
     """
     dx, dy = sides(vertices, triangles)
     squares = dx**2 + dy**2
@@ -86,8 +89,9 @@ def _long_edge_middles(
     squares = squares[:, large] * inside[neighbours[large].T[NEXT]]
     long = squares.max(axis=0) > limit(vertices[triangles[large]]) ** 2
     side, large = squares.argmax(axis=0)[long], large[long]
-    start, end = (vertices[triangles[large, np.take(turn, side)]] for turn in (NEXT, PREVIOUS))
-    return as_pairs(np.unique(as_complex((start + end) / 2)))
+    ends = np.array([triangles[large, np.take(turn, side)] for turn in (NEXT, PREVIOUS)])
+    older, newer = vertices[np.sort(ends, axis=0)]
+    return as_pairs(np.unique(as_complex(older + SPLIT * (newer - older))))
 
 
 def _without_unused(vertices: Array, triangles: Array) -> tuple[Array, Array]:

@@ -2,16 +2,40 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fieldfit.errors import InputError, listing
 
+ROUNDED = 0.02  # how far a column may stray from the geometry, as a share of the geometry's span
+
+
+class FrameCRS(NamedTuple):
+    """The CRS of a frame's geometry, and the columns that hold that geometry's x and y."""
+
+    crs: str
+    x: Sequence[str]
+    y: Sequence[str]
+
+    def axes(self, names: Sequence[str]) -> list[str | None] | None:
+        """Which of two columns is 'x' and which 'y', or None if the CRS is not theirs."""
+        if names[0] in self.x and names[-1] in self.y:
+            return ["x", "y"]
+        return ["y", "x"] if names[0] in self.y and names[-1] in self.x else None
+
+
+def frame_crs(frame: pd.DataFrame) -> object:
+    """The CRS that came with a frame, if any, to use where the user gives none."""
+    crs, columns = frame.attrs.get("crs"), frame.attrs.get("crs_columns")
+    return FrameCRS(crs, *columns) if crs is not None and columns else crs
+
 
 def from_memory(data: Any) -> pd.DataFrame:
+    if (geopandas := sys.modules.get("geopandas")) and isinstance(data, geopandas.GeoDataFrame):
+        return _from_geopandas(data)
     if isinstance(data, pd.DataFrame):
         return data.set_axis(_names(data.columns), axis="columns")
     if isinstance(data, Mapping):
@@ -62,6 +86,35 @@ def _column(name: object, values: Any) -> Any:
         if series.dtype != object or not any(map(pd.api.types.is_list_like, series)):
             return series
     raise InputError(f"Column '{name}' must be a flat list or array, with one value per row.")
+
+
+def _from_geopandas(data: Any) -> pd.DataFrame:
+    """Points supply x and y. Other shapes stay, as plain objects."""
+    frame = from_memory(pd.DataFrame(data))
+    frame = frame.astype({name: object for name in frame if frame[name].dtype.name == "geometry"})
+    if data.active_geometry_name not in data:
+        return frame
+    boxes = data.geometry.bounds.to_numpy()
+    if (data.geom_type.dropna() == "Point").all() and not {"x", "y"} & set(frame):
+        frame = frame.drop(columns=str(data.active_geometry_name))
+        frame = frame.assign(x=boxes[:, 0], y=boxes[:, 1])
+    if data.crs is not None:
+        columns = [_following(frame, boxes[:, axis], boxes[:, axis + 2]) for axis in (0, 1)]
+        frame.attrs = {**frame.attrs, "crs": data.crs.to_string(), "crs_columns": columns}
+    return frame
+
+
+def _following(frame: pd.DataFrame, low: Any, high: Any) -> list[str]:
+    """The numeric columns that stay within each row's shape along one axis."""
+    known = np.isfinite(low)
+    slack = ROUNDED * (high[known].max() - low[known].min()) if known.any() else 0
+    names = []
+    for name, column in frame.select_dtypes("number", exclude=["timedelta", "complex"]).items():
+        values = column.to_numpy(float, na_value=np.nan)
+        close = (values >= low - slack) & (values <= high + slack)
+        if close.any() and close[known & ~np.isnan(values)].all():
+            names.append(name)
+    return names
 
 
 def _from_polars(column: Any, polars: Any) -> Any:
