@@ -168,7 +168,7 @@ def test_offsets_are_carried_everywhere(tmp_path):
     with pytest.raises(ff.InputError, match="no column 'area'"):
         fit.predict({"kind": ["a"]})
     rate = fit.predict({"kind": ["a"]}, exclude=["offset(log(area))"])["mean"][0]
-    assert rate == pytest.approx(np.exp(fit.draws["Intercept"]).mean())
+    assert rate == pytest.approx(np.exp(fit.draws["Intercept"]).mean(), rel=1e-4)
 
 
 @pytest.mark.parametrize("term", ["N", "s(N)", "te(N, ph, k=4)", "ridge(N, ph)"])

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from fieldfit import datasets, priors
     from fieldfit.api.model import Model, fit
     from fieldfit.api.results import Check, Fit, load
+    from fieldfit.engines.laplace import Laplace
     from fieldfit.engines.mcmc import MCMC
+    from fieldfit.geo.mesh import Mesh
     from fieldfit.io.tables import read, write
 
 __version__ = "0.1.0"
@@ -19,6 +21,8 @@ __all__ = [
     "Fit",
     "FitWarning",
     "InputError",
+    "Laplace",
+    "Mesh",
     "Model",
     "datasets",
     "fit",
@@ -33,7 +37,9 @@ _HOMES = {
     **dict.fromkeys(["Model", "fit"], "api.model"),
     **dict.fromkeys(["Check", "Fit", "load"], "api.results"),
     **dict.fromkeys(["read", "write"], "io.tables"),
+    "Laplace": "engines.laplace",
     "MCMC": "engines.mcmc",
+    "Mesh": "geo.mesh",
 }
 
 

@@ -208,7 +208,7 @@ def test_log_joint():
         for predictors, y in ((structure.predictors, DATA.y), (latent.predictors, truth)):
             eta = [twin.linear_predictor(p, model.table, values, model.truths) for p in predictors]
             total += twin.RESPONSES["gaussian"](1, *eta).logpdf(y).sum()
-        named = structure.reported(values)
+        named = structure.reported(values.take)
         for name, index, parameter, exponentiate in structure.named():
             if parameter is None:
                 total += stats.norm.logpdf(

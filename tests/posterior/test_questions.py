@@ -14,7 +14,7 @@ from tests.support import quick
 
 @pytest.fixture(scope="module")
 def fit(_trial):
-    return ff.fit("yield ~ variety + N + I(N^2) + (1 | block)", _trial, seed=1)
+    return ff.fit("yield ~ variety + N + I(N^2) + (1 | block)", _trial, engine="mcmc", seed=1)
 
 
 def test_the_summary_describes_the_draws(fit):

@@ -20,9 +20,13 @@ MODELS = {
         "sigma ~ s(b, cyclic=[-5, 5], k=5) + I(x^2)",
         "x ~ measured(w1, w2, cov=errors, unit=cell, gain=True) + clay",
     ],
-    "beta": ["y | bounds(0, 20) ~ x + z", "x ~ measured(w1, w2)", "z ~ measured(a, b, var=0.2)"],
-    "poisson": ["n ~ C(plot, reference=3) + s(day, k=5)"],
-    "binomial": ["n | trials(n + 2) ~ kind + wet"],
+    "beta": [
+        "y | bounds(0, 20) ~ x + z + matern(a, b)",
+        "x ~ measured(w1, w2)",
+        "z ~ measured(a, b, var=0.2)",
+    ],
+    "poisson": ["n ~ C(plot, reference=3) + s(day, k=5) + gp(a, b, nu=1.5, neighbours=5, by=kind)"],
+    "binomial": ["n | trials(n + 2) ~ kind + wet + icar(plot, graph=touching) + gp(day)"],
 }
 
 
@@ -51,6 +55,7 @@ def test_the_models_cover_every_term():
 @pytest.mark.parametrize("family", MODELS)
 def test_a_loaded_fit_answers_exactly_as_before(data, tmp_path, family):
     context = {"errors": np.tile(0.5 * np.eye(2), (300, 1, 1)), "k": 100}
+    context["touching"] = {0: [1, 2], 2: [3], 4: [], 5: [6]}
     fit = quick(MODELS[family], data, 30, family=family, context=context)
     fit.save(tmp_path / "first.fit")
     ff.load(tmp_path / "first.fit").save(tmp_path / "second.fit")

@@ -57,16 +57,17 @@ class Model:
         data: Any,
         *,
         missing: str = "raise",
+        crs: Any = None,
         engine: str | Engine = "auto",
         seed: int | None = None,
         executor: Executor | None = None,
         progress: bool | None = None,
     ) -> Fit:
         """Fit the model to data. See `fit` for the arguments."""
-        return self._fit(data, missing, engine, seed, executor, progress)
+        return self._fit(data, fitting.Settings(missing, crs, engine, seed, executor, progress))
 
-    def _fit(self, data: Any, *options: Any) -> Fit:
-        result = fitting.fit(self._specification, data, self._context, *options)
+    def _fit(self, data: Any, settings: fitting.Settings) -> Fit:
+        result = fitting.fit(self._specification, data, self._context, settings)
         for problem in result.problems:
             warnings.warn(str(problem), FitWarning, stacklevel=3)
         return Fit(result)
@@ -80,6 +81,7 @@ def fit(
     priors: Priors = None,
     context: Mapping[str, Any] | None = None,
     missing: str = "raise",
+    crs: Any = None,
     engine: str | Engine = "auto",
     seed: int | None = None,
     executor: Executor | None = None,
@@ -94,9 +96,11 @@ def fit(
         data: A pandas or polars frame, a dict of columns, or the path of a CSV file.
         family: ``"gaussian"``, ``"beta"``, ``"poisson"`` or ``"binomial"``.
         priors: Priors by the names in the summary, or ``"classic"``. The rest keep their defaults.
-        context: Numbers and arrays that the formula refers to by name.
+        context: Numbers, arrays, meshes and graphs that the formula refers to by name.
         missing: ``"raise"`` refuses rows with a missing covariate; ``"drop"`` leaves them out.
-        engine: ``"auto"``, ``"mcmc"``, or an `MCMC` with options.
+        crs: The coordinates' reference system, such as 4326. Degrees are projected to metres.
+        engine: ``"auto"``, ``"laplace"`` or ``"mcmc"``, or a `Laplace` or `MCMC` with options.
+            ``"auto"`` takes the Laplace engine where that is accurate, and otherwise MCMC.
         seed: Fixes every output. Without it one is drawn, and printed with the fit.
         executor: Runs the chains. The default is a thread for each core.
         progress: Whether to show a progress bar. By default only terminals and notebooks get one.
@@ -108,4 +112,4 @@ def fit(
         FitWarning: For each problem in the fit's `check()`.
     """
     model = Model(formula, family=family, priors=priors, context=context)
-    return model._fit(data, missing, engine, seed, executor, progress)
+    return model._fit(data, fitting.Settings(missing, crs, engine, seed, executor, progress))

@@ -12,7 +12,6 @@ import pandas as pd
 from fieldfit.arrays import Array
 from fieldfit.formula.table import Table
 from fieldfit.io.tables import as_frame
-from fieldfit.model.problem import Problem
 from fieldfit.posterior import (
     averages,
     criteria,
@@ -26,6 +25,7 @@ from fieldfit.posterior import (
 )
 from fieldfit.posterior.named import NamedDraws, derive
 from fieldfit.posterior.result import Result
+from fieldfit.problem import Problem
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

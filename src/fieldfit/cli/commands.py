@@ -3,7 +3,7 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -20,11 +20,13 @@ def fit(
     family: str = "gaussian",
     priors: list[str] | None = None,
     missing: str = "raise",
+    crs: str | None = None,
     engine: str = "auto",
-    chains: int = 4,
+    integration: str | None = None,
+    chains: int | None = None,
     draws: int | None = None,
     warmup: int | None = None,
-    thin: int = 1,
+    thin: int | None = None,
     seed: int | None = None,
     progress: bool | None = None,
     output: Output = None,
@@ -40,8 +42,10 @@ def fit(
         family: gaussian, beta, poisson or binomial.
         priors: "classic", or "NAME=PRIOR" such as "x=normal(0, 1)". Repeat the flag for more.
         missing: "drop" leaves out rows with a missing covariate; "raise" refuses them.
-        engine: auto or mcmc.
-        chains: The number of chains.
+        crs: The coordinates' reference system, such as 4326. Degrees are projected to metres.
+        engine: auto, laplace or mcmc. An option of one engine selects that engine.
+        integration: For the Laplace engine: auto, or eb to hold hyperparameters at their mode.
+        chains: The number of MCMC chains, by default 4.
         draws: Draws to keep per chain. By default the chains run until they have converged.
         warmup: Sweeps for tuning, before the first draw.
         thin: Sweeps per draw.
@@ -52,9 +56,15 @@ def fit(
     """
     files.check_outputs([data], fit=output, picture=plot)
     model = ff.Model(formula, family=family, priors=_priors(priors or []))
-    sampler = ff.MCMC(chains, draws, warmup, thin) if engine in ("auto", "mcmc") else engine
+    chosen = _engine(
+        engine,
+        laplace={"integration": integration},
+        mcmc={"chains": chains, "draws": draws, "warmup": warmup, "thin": thin},
+    )
     with warnings.catch_warnings(action="ignore", category=ff.FitWarning):  # repeated below
-        fitted = model.fit(data, missing=missing, engine=sampler, seed=seed, progress=progress)
+        fitted = model.fit(
+            data, missing=missing, crs=crs, engine=chosen, seed=seed, progress=progress
+        )
     if output:
         fitted.save(output)
     print(fitted)
@@ -62,6 +72,17 @@ def fit(
         print("Warning: the fit has problems; see the end of its summary.", file=sys.stderr)
     if plot:
         files.save_figure(fitted.plot(), plot)
+
+
+def _engine(name: str, **flags: dict[str, Any]) -> Any:
+    """The engine's name, or with some of its flags the engine itself."""
+    chosen: Any = name
+    for owner, options in flags.items():
+        if given := {key: value for key, value in options.items() if value is not None}:
+            if chosen not in ("auto", owner):
+                raise ff.InputError(f"--{next(iter(given))} applies only to --engine {owner}.")
+            chosen = {"laplace": ff.Laplace, "mcmc": ff.MCMC}[owner](**given)
+    return chosen
 
 
 def _priors(flags: list[str]) -> dict[str, str] | str:

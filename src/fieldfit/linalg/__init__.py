@@ -9,6 +9,7 @@ from fieldfit.linalg.factor import Factor, factorise, new_factor
 from fieldfit.linalg.inverse import selected_inverse
 from fieldfit.linalg.solving import sample, solve
 from fieldfit.linalg.substitution import backward, forward
+from fieldfit.linalg.threads import one_thread
 
 __all__ = [
     "Analysis",
@@ -18,6 +19,7 @@ __all__ = [
     "factorise",
     "forward",
     "new_factor",
+    "one_thread",
     "sample",
     "selected_inverse",
     "solve",

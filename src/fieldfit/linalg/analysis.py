@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldfit.arrays import Array, Indices
-from fieldfit.linalg.elimination import Elimination, eliminate_densely
+from fieldfit.linalg.elimination import Elimination, eliminate, eliminate_densely
 from fieldfit.linalg.graph import graph_of
 from fieldfit.linalg.ordering import best_elimination
 from fieldfit.linalg.supernodes import Supernodes, find_supernodes, one_supernode
@@ -46,12 +46,18 @@ class Analysis:
         return find_supernodes(self.rows, self.columns, self.elimination)
 
 
-def analyse(rows: Array, columns: Array, size: int, coordinates: Array | None = None) -> Analysis:
+def analyse(
+    rows: Array,
+    columns: Array,
+    size: int,
+    coordinates: Array | None = None,
+    order: Array | None = None,
+) -> Analysis:
     """Order a symmetric pattern, and count what its factor will cost.
 
     `rows` and `columns` list each entry once, from either triangle and in any order, with the
     whole diagonal. `coordinates`, (size, d), help to order a mesh; a row of NaN marks a node
-    without a position.
+    without a position. An earlier analysis's `order` saves choosing one.
     """
     rows, columns, size = np.asarray(rows), np.asarray(columns), int(size)
     _check_pattern(rows, columns, size)
@@ -61,6 +67,10 @@ def analyse(rows: Array, columns: Array, size: int, coordinates: Array | None = 
             raise ValueError(f"Coordinates need the shape ({size}, d), not {coordinates.shape}.")
     if _is_dense(len(rows), size):
         elimination = eliminate_densely(size)
+    elif order is not None:
+        if not np.array_equal(np.sort(order), np.arange(size)):
+            raise ValueError("The order must list each node once.")
+        elimination = eliminate(graph_of(rows, columns, size), order)
     else:
         elimination = best_elimination(graph_of(rows, columns, size), coordinates)
     return Analysis(rows.astype(np.uint32), columns.astype(np.uint32), elimination)

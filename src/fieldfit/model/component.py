@@ -1,17 +1,21 @@
 """One predictor in compiled code: its designs, its prior, and its posterior precision."""
 
 import functools
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from fieldfit.arrays import Array, Indices, Vector, floats, indices, shared
-from fieldfit.compiled import Record, helper, kernel, vectors, view
-from fieldfit.families.base import STALE, Rows
+from fieldfit.compiled import Record, kernel, vectors, view
+from fieldfit.errors import InputError
+from fieldfit.families.base import SCORE, STALE, Rows
 from fieldfit.formula.table import Table
 from fieldfit.model.coefficient_prior import (
     CoefficientPrior,
     anchor_precision,
+    correction,
+    gaussian_log_density,
     new_coefficient_prior,
 )
 from fieldfit.model.cross_products import CrossProducts, new_pairs
@@ -24,10 +28,12 @@ from fieldfit.model.design import (
     new_design,
     term_design,
 )
-from fieldfit.model.likelihood import Likelihood
+from fieldfit.model.likelihood import Likelihood, require
 from fieldfit.model.pattern import Pattern
 from fieldfit.model.structure import Predictor
 from fieldfit.terms.margins import Basis
+
+EXACT_FIT = 1e-11  # a residual sd below this share of the response's is rounding error
 
 
 class Component(Record):
@@ -93,6 +99,18 @@ def _designs(predictor: Predictor, table: Table, truths: Mapping[str, Truth]) ->
     return tuple(designs)
 
 
+def refuse_exact_fit(mean: Component) -> None:
+    """Where a model can fit rows exactly, their scale runs to zero and there is no posterior."""
+    rows = mean.likelihood.current
+    sharpest = rows.log_density.max() + math.log(rows.y.std())
+    if not np.isfinite(mean.values).all() or (mean.quadratic and sharpest > -math.log(EXACT_FIT)):
+        raise InputError(
+            "The model fits some or all rows exactly, so their spread cannot be estimated. "
+            "Look for a covariate computed from the response, or for a level with a scale of "
+            "its own whose responses are all equal."
+        )
+
+
 @view
 def coefficients_of(component: Component) -> Vector:
     return component.values[component.start : component.start + component.size]
@@ -108,9 +126,25 @@ def predict(component: Component, coefficients: Vector, rows: Rows) -> None:
     rows.order = STALE
 
 
-@helper
+@kernel
 def transpose(component: Component, per_row: Vector, out: Vector) -> None:
     """out = Z′ per_row."""
     vectors.fill(out, 0.0)
     for design in component.designs:
         add_transposed(design, per_row, out)
+
+
+def transposed(component: Component, per_row: Array) -> Array:
+    transpose(component, floats(per_row), out := np.empty(component.size))
+    return out
+
+
+@kernel
+def log_posterior(
+    component: Component, coefficients: Vector, rows: Rows, gradient: Vector
+) -> float:
+    """Up to a constant, given rows at these coefficients. Sets `gradient`."""
+    total = require(component.likelihood, rows, SCORE)
+    transpose(component, rows.score[component.line], gradient)
+    total += gaussian_log_density(component.prior, coefficients, gradient)
+    return total + correction(component.prior, coefficients, gradient)

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fieldfit.arrays import Indices, Integers, Vector, distinct, indices, shared
+from fieldfit.arrays import Array, Indices, Integers, Vector, distinct, indices, shared
 from fieldfit.compiled import Record, helper, inlined, kernel, vectors
-from fieldfit.compiled.runs import add_run
+from fieldfit.compiled.runs import add_run, dot_run
 from fieldfit.model.design import Design, sum_by
 from fieldfit.model.pattern import Pattern
 
@@ -160,3 +160,43 @@ def write_cross_products(products: CrossProducts, out: Vector) -> None:
     for pair in products.pairs:
         if pair.moves:
             _add(pair, out)
+
+
+def row_variances(pairs: Sequence[Pair], inverse: Array) -> Array:
+    """The diagonal of Z Σ Z′, given Σ on the pattern."""
+    out = np.zeros(len(pairs[0].row))
+    for pair in pairs:
+        _add_variances(pair, inverse, np.empty(len(pair.weight)), out)
+    return out
+
+
+@kernel
+def _add_variances(pair: Pair, inverse: Vector, combined: Vector, out: Vector) -> None:
+    first, second, positions, entries = pair.first, pair.second, pair.positions, pair.sums
+    first_width, second_width = first.width, second.width
+    first_values, second_values = first.values, second.values
+    stride = second.moving_cells
+    if pair.same:  # the lower triangles, with half of each diagonal, inside zeroed squares
+        vectors.fill(entries, 0.0)
+        at = 0
+        for line in range(len(entries) // first_width):
+            last = line % first_width
+            for b in range(last + 1):
+                share = 0.5 if b == last else 1.0
+                entries[line * first_width + b] = share * inverse[positions[at + b]]
+            at += last + 1
+    else:
+        for k in range(len(positions)):
+            entries[k] = inverse[positions[k]]
+    for r in range(len(combined)):
+        i, j = pair.first_row[r], pair.second_row[r]
+        line = second.cell[j] + (0 if pair.same else pair.offset[r] + first.cell[i] * stride)
+        total = 0.0
+        for a in range(first_width):
+            at = (line * first_width + a) * second_width
+            inner = dot_run(entries, at, second_values, j * second_width, second_width)
+            total += first_values[np.uint64(i * first_width + a)] * inner
+        combined[r] = 2 * total
+    row = pair.row
+    for i in range(len(out)):
+        out[i] += combined[row[i]]

@@ -13,7 +13,6 @@ from fieldfit.formula.syntax import Call, Name, Node
 from fieldfit.formula.table import Table, is_number
 from fieldfit.model.lines import Lines, Side
 from fieldfit.model.measured import Measured, read_measured, with_parameters
-from fieldfit.model.problem import Problem
 from fieldfit.model.readings import Units, units_of
 from fieldfit.model.response import check_response, freeze_response
 from fieldfit.model.rows import complete_rows
@@ -21,8 +20,9 @@ from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Latent, Predictor, Structure
 from fieldfit.priors.choice import CLASSIC_SD, Parameter, PriorChoice, default_sd
 from fieldfit.priors.distributions import Prior, flat, normal
+from fieldfit.problem import Problem
 from fieldfit.terms import build_terms
-from fieldfit.terms.base import Site, Term
+from fieldfit.terms.base import Site, Space, Term
 from fieldfit.terms.linear import Linear, linear_terms, margin_of, with_priors
 from fieldfit.terms.margins import Levels
 
@@ -37,7 +37,11 @@ class Frozen:
 
 
 def freeze(
-    specification: Specification, frame: pd.DataFrame, context: Mapping[str, Any], missing: str
+    specification: Specification,
+    frame: pd.DataFrame,
+    context: Mapping[str, Any],
+    missing: str,
+    space: Space = Space(),  # noqa: B008
 ) -> Frozen:
     lines, family = specification.lines(), specification.family
     table = Table(frame, context)
@@ -60,7 +64,9 @@ def freeze(
         )
     check_response(response, family, table.take(seen))
 
-    freezer = _Freezer(lines, PriorChoice(specification.priors, specification.classic), table)
+    typical = space.pilot.values if space.pilot else {}
+    priors = PriorChoice(specification.priors, specification.classic, typical)
+    freezer = _Freezer(lines, priors, table, replace(space, rows=table), notes)
     latents = tuple(freezer.latent(each) for each in measured)
     fitted = freezer.table.take(seen)
     mean_side = next(iter(lines.parameters.values())) or Side()
@@ -92,13 +98,25 @@ class _Freezer:
     lines: Lines
     priors: PriorChoice
     table: Table  # gains a column of mean readings with each latent covariate
+    space: Space
+    notes: list[str]
     size: int = 0
     done: tuple[Latent, ...] = ()
     problems: tuple[Problem, ...] = ()
 
     def site(self, table: Table, prefix: str, reference: Reference, classic: Prior) -> Site:
         latents = frozenset(self.lines.latents)
-        return Site(table, latents, prefix, reference.centre, reference.scale, self.priors, classic)
+        return Site(
+            table,
+            latents,
+            prefix,
+            reference.centre,
+            reference.scale,
+            self.priors,
+            classic,
+            self.space,
+            self.notes,
+        )
 
     def predictor(
         self, name: str, side: Side | None, site: Site, reference: Reference

@@ -12,10 +12,10 @@ from fieldfit.formula.options import Options
 from fieldfit.formula.syntax import Call, Items, Literal, Name, Node, as_written
 from fieldfit.formula.table import Table
 from fieldfit.model import reading_checks as checks
-from fieldfit.model.problem import Problem
 from fieldfit.model.readings import Observed, Readings, is_covariance
 from fieldfit.priors.choice import WIDTH, Parameter, PriorChoice
 from fieldfit.priors.distributions import normal
+from fieldfit.problem import Problem
 
 MAX_READINGS = 50
 

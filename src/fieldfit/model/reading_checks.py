@@ -8,8 +8,8 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
-from fieldfit.model.problem import Problem
 from fieldfit.model.readings import Observed
+from fieldfit.problem import Problem
 
 CLEARLY = 3.0  # standard errors
 FEWEST_UNITS = 10

@@ -22,6 +22,7 @@ class Transform(NamedTuple):
     inverse: Callable[[Array], Array]
     log_slope: Callable[[Array], Array]  # log dz/dy, as a function of z
     mean: Callable[[Array, Array], Array]  # E(y) when z ~ N(mu, sigma²)
+    rate: float | None = None  # for a logarithm, where E(y) = inverse(mu + rate sigma²/2)
 
 
 def _logarithm(base: float, shift: float = 0.0) -> Transform:
@@ -30,6 +31,7 @@ def _logarithm(base: float, shift: float = 0.0) -> Transform:
         lambda z: np.exp(rate * z) - shift,
         lambda z: -rate * z - math.log(rate),
         lambda mu, sigma: np.exp(rate * mu + (rate * sigma) ** 2 / 2) - shift,
+        rate,
     )
 
 

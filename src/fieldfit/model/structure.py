@@ -4,7 +4,7 @@ All unknowns except the true values of latent covariates share one vector, `valu
 predictor owns a stretch of it: its coefficients, term by term, and then its hyperparameters.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -112,15 +112,17 @@ class Structure:
         parts: list[Predictor | Latent] = [*self.predictors, *self.latents]
         return [named for part in parts for named in part.named()]
 
-    def reported(self, values: Array) -> dict[str, Array]:
-        """The named quantities of draws whose last axis is `values`."""
+    def reported(self, column: Callable[[int], Array]) -> dict[str, Array]:
+        """The named quantities, given the draws of each place in `values`."""
         found = {}
         for name, index, parameter, exponentiate in self.named():
-            draws = values[..., index]
+            draws = column(index)
             if parameter and parameter.prior.is_fixed:
                 found[name] = np.full(draws.shape, parameter.prior.parameters[0])
             else:
                 found[name] = np.exp(draws) if exponentiate else draws.copy()
+        for term, _, _ in self.placed():
+            found |= term.derived([found[each.name] for each in term.hyperparameters])
         return found
 
     def curves(self, values: Array, points: int) -> dict[str, Array]:

@@ -45,7 +45,7 @@ def _panels(result: Result) -> Iterator[Callable[[Axes], None]]:
     # Intercepts lie on another scale, and would squeeze the effects into a line.
     terms = [term for predictor in structure.predictors for term in predictor.terms if term.margins]
     if names := [name for term in terms for name in term.coefficient_names()]:
-        table = describe({name: result.reported[name] for name in names}, LEVEL)
+        table = describe({name: result.marginals[name] for name in names}, LEVEL)
         yield functools.partial(_intervals, table, "Coefficients")
     for name in curved_covariates(result):
         curve = covariate_effect(result, name, LEVEL, None)

@@ -7,12 +7,12 @@ import numpy as np
 
 from fieldfit.errors import listing
 from fieldfit.families.base import WEIGHT
-from fieldfit.model.problem import Problem
-from fieldfit.model.rows import standard_order
+from fieldfit.formula.table import Table
 from fieldfit.model.separation import separating
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
+from fieldfit.problem import Problem
 
 # Separation is looked for once a coefficient keeps this share of its default prior's sd.
 SUSPICIOUSLY_WIDE = 0.1
@@ -21,18 +21,23 @@ DISPERSION_ROWS = 5_000
 DISPERSION_DRAWS = 50
 
 
-def problems(result: Result) -> Iterator[Problem]:
+def problems(result: Result, ordered: Table) -> Iterator[Problem]:
+    """`ordered` is the fit's table in its standard order."""
     family = result.structure.family
     if family.discrete:
         yield from _separation(result)
     if len(family.links) == 1:
-        yield from _overdispersion(result)
+        yield from _overdispersion(result, ordered)
+    for term, coefficients, hyperparameters in result.structure.placed():
+        yield from term.problems(
+            result.mean_values[coefficients], result.mean_values[hyperparameters]
+        )
 
 
 def _separation(result: Result) -> Iterator[Problem]:
     wide = any(
-        parameter.lower < 0 and result.values[:, index].std() > SUSPICIOUSLY_WIDE * parameter.spread
-        for _, index, parameter, _ in result.structure.predictors[0].named()
+        parameter.lower < 0 and result.marginals[name].std() > SUSPICIOUSLY_WIDE * parameter.spread
+        for name, _, parameter, _ in result.structure.predictors[0].named()
         if parameter
     )
     if wide and (found := separating(result.structure, result.table)):
@@ -46,13 +51,16 @@ def _separation(result: Result) -> Iterator[Problem]:
         )
 
 
-def _overdispersion(result: Result) -> Iterator[Problem]:
+def _overdispersion(result: Result, table: Table) -> Iterator[Problem]:
     """With a canonical link and no scale, the score is y − E(y) and the weight is var(y)."""
-    response, family, table = result.structure.response, result.structure.family, result.table
-    order = standard_order(table, result.columns)
-    seen = order[response.present(table)[order]]
+    response, family = result.structure.response, result.structure.family
+    seen = np.flatnonzero(response.present(table))
     table = table.take(seen[:: math.ceil(len(seen) / DISPERSION_ROWS)])
-    draws = Draws.of(result, DISPERSION_DRAWS)
+    draws = (
+        Draws.at(result, result.mean_values[None])
+        if result.gaussians
+        else Draws.of(result, DISPERSION_DRAWS)
+    )
     squares, variances, count = [], [], len(draws.values)
     for batch in Predictive(draws, table, [0]).batches():
         y, trials = response.read(batch.table), response.read_trials(batch.table)

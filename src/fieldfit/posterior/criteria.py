@@ -5,9 +5,9 @@ their readings alone say; conditioning on them would let each response explain i
 """
 
 import itertools
+import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from fieldfit.errors import FitWarning, InputError
 from fieldfit.families.base import DENSITY
 from fieldfit.model.readings import units_of
 from fieldfit.posterior.effects import Draws
+from fieldfit.posterior.marginal_rows import row_criteria
 from fieldfit.posterior.predictive import Batch, Predictive
 from fieldfit.posterior.result import Result
 
@@ -35,10 +36,13 @@ EVEN_WEIGHTS = 3.0  # the largest importance weight over their mean
 
 
 def criteria(result: Result) -> pd.Series:
-    draws = Draws.of(result, MOST_DRAWS_WITH_LATENTS if result.structure.latents else MOST_DRAWS)
     spacing = _fine_enough(result)
-    items = pd.concat(map(_item_criteria, log_densities(draws, spacing)))
-    at_mean = replace(draws, chosen=slice(1), values=result.values.mean(axis=0, keepdims=True))
+    if result.gaussians:
+        items = row_criteria(result)
+    else:
+        most = MOST_DRAWS_WITH_LATENTS if result.structure.latents else MOST_DRAWS
+        items = pd.concat(map(_item_criteria, log_densities(Draws.of(result, most), spacing)))
+    at_mean = Draws.at(result, result.mean_values[None])
     plugged_in = sum(part.sum() for part in log_densities(at_mean, spacing))
     total = items.sum()
     p_dic = 2 * (plugged_in - total["mean"])
@@ -56,8 +60,16 @@ def criteria(result: Result) -> pd.Series:
             "p_waic": total["variance"],
             "lpml": total["cpo"],
             "elpd_loo": total["loo"],
+            **_evidence(result),
         }
     )
+
+
+def _evidence(result: Result) -> dict[str, float]:
+    if not result.gaussians or math.isnan(evidence := result.gaussians.mixture.log_evidence):
+        return {}
+    z = result.structure.response.read(result.table)
+    return {"log_evidence": evidence + result.structure.response.log_slope(z[~np.isnan(z)]).sum()}
 
 
 def _item_criteria(log_density: Array) -> pd.DataFrame:
@@ -143,9 +155,9 @@ def _fine_enough(result: Result) -> float:
     spacing, dimensions = COARSEST_SPACING, len(result.structure.latents)
     if dimensions > MOST_LATENTS:
         raise InputError(f"Criteria can integrate over at most {MOST_LATENTS} latent covariates.")
-    draws, before = Draws.of(result, 4), None
+    before = None
     while dimensions and len(_nodes(spacing, dimensions)[0]) < MOST_NODES:
-        after = np.hstack(list(log_densities(draws, spacing)))
+        after = np.hstack(list(log_densities(Draws.of(result, 4), spacing)))
         if before is not None and np.sqrt(np.mean((after - before) ** 2)) < NODE_TOLERANCE:
             break
         spacing, before = spacing / REFINEMENT, after

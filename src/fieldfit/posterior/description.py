@@ -8,6 +8,7 @@ import pandas as pd
 from fieldfit.errors import counted
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import summary
+from fieldfit.priors.choice import Parameter
 
 
 def as_text(result: Result, level: float = 0.95, interval: str = "equal") -> str:
@@ -30,7 +31,7 @@ def as_html(result: Result) -> str:
 def _heading(result: Result) -> list[str]:
     structure = result.structure
     links = ", ".join(f"{name}: {link.name}" for name, link in structure.family.links.items())
-    sizes = [counted(int(structure.response.present(result.table).sum()), "row")]
+    sizes = [counted(result.fitted_count, "row")]
     for latent, truths in zip(structure.latents, result.sample.truths, strict=True):
         sizes.append(f"{counted(truths.shape[1], 'true value')} of {latent.name}")
     first, *others = result.specification.formula
@@ -55,17 +56,21 @@ def _remarks(result: Result, level: float, interval: str) -> list[str]:
 def _table(result: Result, level: float, interval: str) -> pd.DataFrame:
     numbers = summary(result, level, interval)
     rows = []
-    for named, (_, row) in zip(result.structure.named(), numbers.iterrows(), strict=True):
+    priors = {named.name: _prior(named.parameter) for named in result.structure.named()}
+    for label, row in numbers.iterrows():
         cells = {name: rounded(row[name], row["sd"]) for name in ("mean", "sd", "lower", "upper")}
         if "ess" in row:
             known = not math.isnan(row["ess"])
             cells |= {"ess": f"{row['ess']:.0f}" * known, "rhat": f"{row['rhat']:.3f}" * known}
-        prior = named.parameter
-        cut = prior and prior.lower == 0 and prior.prior.kind in ("normal", "student_t", "flat")
-        rows.append(
-            {**cells, "prior": f"{'half-' * bool(cut)}{prior.prior}" if prior else "shrunk"}
-        )
+        rows.append({**cells, "prior": priors.get(label, "derived")})
     return pd.DataFrame(rows, list(numbers.index), None if rows else ["prior"])
+
+
+def _prior(parameter: Parameter | None) -> str:
+    if parameter is None:
+        return "shrunk"
+    cut = parameter.lower == 0 and parameter.prior.kind in ("normal", "student_t", "flat")
+    return f"{'half-' * cut}{parameter.prior}"
 
 
 def rounded(value: float, sd: float) -> str:

@@ -26,7 +26,13 @@ class Draws:
     @staticmethod
     def of(result: Result, most: int | None = None) -> "Draws":
         chosen = result.some_draws(most or result.draw_count)
-        return Draws(result, chosen, floats(result.values[chosen]))
+        values = result.values[chosen]
+        return Draws(result, chosen, floats(values) if result.structure.latents else values)
+
+    @staticmethod
+    def at(result: Result, values: Array) -> "Draws":
+        """Some states (state, value) of the model, in place of draws."""
+        return Draws(result, slice(len(values)), values)
 
     @functools.cached_property
     def by_value(self) -> Array:

@@ -40,7 +40,7 @@ class NamedDraws(Mapping[str, Array]):
 def derive(
     result: Result, function: Callable[[Mapping[str, Array]], Any], level: float
 ) -> pd.DataFrame:
-    returned, shape = function(NamedDraws(result.reported)), result.sample.values.shape[:2]
+    returned, shape = function(NamedDraws(result.reported)), result.shape
     found = {}
     for name, value in (
         returned.items() if isinstance(returned, Mapping) else [("derived", returned)]

@@ -1,5 +1,6 @@
 """Predictions of the mean, a parameter, the link or a new observation."""
 
+import functools
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -14,6 +15,7 @@ from fieldfit.families.base import IDENTITY
 from fieldfit.formula.table import Table
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.identity import identities
+from fieldfit.posterior.marginal_prediction import has_marginals, marginal_columns
 from fieldfit.posterior.predictive import Batch, Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band, check_level
@@ -34,6 +36,7 @@ class Prediction:
         what: str,
         exclude: Collection[str] = (),
         setting: Mapping[str, object] | None = None,
+        draws: Draws | None = None,
     ):
         response, family = result.structure.response, result.structure.family
         parameters = list(family.links)
@@ -47,15 +50,16 @@ class Prediction:
             lines = list(range(len(parameters)))
         self.result, self.what = result, what
         self.links = [family.links[parameters[line]] for line in lines]
-        self.predictive = Predictive(Draws.of(result), table, lines, exclude, setting)
+        self.predictive = Predictive(draws or Draws.of(result), table, lines, exclude, setting)
         names = response.trials.names() if response.trials else []
         has_trials = all(name in table.frame or name in table.context for name in names)
         counts = what == "response" or (what == "mean" and has_trials and setting is None)
         self.trials = response.read_trials(table) if counts else np.ones(len(table))
-        if what == "response":
-            self.keys = identities(
-                table, [c for c in result.columns if c not in response.expression.names()]
-            )
+
+    @functools.cached_property
+    def keys(self) -> Array:
+        own = self.result.structure.response.expression.names()
+        return identities(self.predictive.table, [c for c in self.result.columns if c not in own])
 
     def batches(self) -> Iterator[tuple[Array, Array]]:
         """Row numbers, and their draws as (draw, row)."""
@@ -125,16 +129,15 @@ def predict(
     check_level(level)
     if above is not None and not (isinstance(above, Real) and np.isfinite(above)):
         raise InputError(f"above= must be a number, not {above!r}.")
-    prediction = Prediction(result, table, what, exclude)
+    points = Draws.at(result, result.sample.values) if has_marginals(result, what) else None
+    prediction = Prediction(result, table, what, exclude, draws=points)
     extrapolated = prediction.flag_extrapolation()
-    columns: dict[str, Array] = defaultdict(lambda: np.empty(len(table)))
-    for rows, draws in prediction.batches():
-        with np.errstate(over="ignore", invalid="ignore"):
-            for name, values in band(draws, level).items():
-                columns[name][rows] = values
-        if above is not None:
-            columns["p_above"][rows] = np.mean(draws > above, axis=0)
-    frame = pd.DataFrame(columns)
+    columns = points and marginal_columns(
+        prediction.predictive, what, prediction.trials, level, above
+    )
+    frame = pd.DataFrame(
+        columns or _drawn_columns(Prediction(result, table, what, exclude), level, above)
+    )
     width = frame["upper"] - frame["lower"]
     if (wild := (level >= 0.8) & (width > 0) & ~(frame["sd"] < WILD * width)).any():
         message = (
@@ -146,10 +149,21 @@ def predict(
     return frame.set_axis(table.frame.index)
 
 
+def _drawn_columns(prediction: Prediction, level: float, above: float | None) -> dict[str, Array]:
+    columns: dict[str, Array] = defaultdict(lambda: np.empty(len(prediction.trials)))
+    for rows, draws in prediction.batches():
+        with np.errstate(over="ignore", invalid="ignore"):
+            for name, values in band(draws, level).items():
+                columns[name][rows] = values
+        if above is not None:
+            columns["p_above"][rows] = np.mean(draws > above, axis=0)
+    return columns
+
+
 def predict_draws(result: Result, table: Table, what: str, exclude: Collection[str]) -> Array:
     prediction = Prediction(result, table, what, exclude)
     prediction.flag_extrapolation()
     out = np.empty((len(table), result.draw_count))
     for rows, draws in prediction.batches():
         out[rows] = draws.T
-    return out.T.reshape(*result.sample.values.shape[:2], -1)
+    return out.T.reshape(*result.shape, -1)

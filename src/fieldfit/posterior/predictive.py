@@ -63,7 +63,7 @@ class Predictive:
         structure = draws.result.structure
         left_out = _excluded(structure, exclude)
         predictors = [structure.predictors[line] for line in lines]
-        self.draws, self.table = draws, table.assign(setting or {})
+        self.draws, self.table = draws, table.assign(setting) if setting else table
         self.terms = [
             [p for p in each.placed() if p.term.label not in left_out] for each in predictors
         ]
@@ -116,14 +116,23 @@ class Predictive:
             for latent in each.latents
             if latent.name in self.unknown
         }
-        known = by_draw_and_row(np.array([table.total(each) for each in self.offsets]), draws)
-        effects = []
-        for line, terms in enumerate(self.terms):
-            moving = [placed for placed in terms if follows(placed.term, units)]
-            plain = [placed for placed in terms if not follows(placed.term, units)]
-            add_known_effects(plain, table, draws, known[line])
-            effects += [(line, LatentEffect(placed, table, draws, units)) for placed in moving]
+        effects = [
+            (line, LatentEffect(placed, table, draws, units))
+            for line, terms in enumerate(self.terms)
+            for placed in terms
+            if follows(placed.term, units)
+        ]
+        known = self.known(table, range(len(self.terms)))
         return Batch(rows, table, draws, known, effects, conditionals)
+
+    def known(self, table: Table, lines: range) -> Array:
+        """(predictor, draw, row) of all but the terms in unknown true values."""
+        offsets = np.array([table.total(self.offsets[line]) for line in lines])
+        known = by_draw_and_row(offsets, self.draws)
+        for line, out in zip(lines, known, strict=True):
+            plain = [each for each in self.terms[line] if not follows(each.term, self.unknown)]
+            add_known_effects(plain, table, self.draws, out)
+        return known
 
     def linear_average(self, weights: Array) -> Array:
         """The first predictor's weighted sum over the rows, if no true value is unknown."""
@@ -139,11 +148,10 @@ class Predictive:
         A latent covariate counts by its expected true value. This also checks every row, so that
         a fault is reported before any long work.
         """
-        table, mean = self.table, self.draws.result.values.mean(axis=0, keepdims=True)
+        table, result = self.table, self.draws.result
         for evidence in self.evidence:
-            each = evidence.conditional(
-                np.arange(len(table)), Draws(self.draws.result, slice(1), mean)
-            )
+            at_mean = Draws.at(result, result.mean_values[None])
+            each = evidence.conditional(np.arange(len(table)), at_mean)
             expected = each.at([0.0] * len(each.latents)).items()
             table = table.assign(
                 {n: x[0, each.unit_of_row] for n, x in expected if n in self.unknown}

@@ -1,11 +1,15 @@
 """Normalised quantile residuals (Dunn and Smyth 1996) under the posterior predictive."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from fieldfit.arrays import Array
 from fieldfit.model.rows import standard_order
 from fieldfit.posterior.effects import Draws
+from fieldfit.posterior.marginal_rows import at_nodes
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
 
@@ -22,14 +26,19 @@ def residuals(result: Result) -> pd.Series:
         share[standard_order(result.table, result.columns)] = result.generator(
             "residuals", 0
         ).random(len(y))
-    predictive = Predictive(Draws.of(result, MOST_DRAWS), result.table, range(len(family.links)))
     out = np.full(len(y), np.nan)
-    for batch in predictive.batches(seen):
-        rows, theta, tails = batch.rows, family.parameters(batch.predictors()), []
+    for rows, eta, weights in at_nodes(result) if result.gaussians else _drawn(result, seen):
+        theta, tails = family.parameters(eta), []
         for tail in (family.cdf, family.survival):
-            tails.append(share[rows] * tail(y[rows], theta, trials[rows]).mean(axis=0))
+            tails.append(share[rows] * (weights @ tail(y[rows], theta, trials[rows])))
             if family.discrete:
-                tails[-1] += (1 - share[rows]) * tail(y[rows] - 1, theta, trials[rows]).mean(axis=0)
+                tails[-1] += (1 - share[rows]) * (weights @ tail(y[rows] - 1, theta, trials[rows]))
         below, above = np.maximum(tails, 1e-300)
         out[rows] = np.where(below < above, special.ndtri(below), -special.ndtri(above))
     return pd.Series(out, result.table.frame.index, name="residual")
+
+
+def _drawn(result: Result, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
+    draws, lines = Draws.of(result, MOST_DRAWS), range(len(result.structure.predictors))
+    for batch in Predictive(draws, result.table, lines).batches(rows):
+        yield batch.rows, batch.predictors(), np.full(len(draws.values), 1 / len(draws.values))

@@ -1,17 +1,22 @@
 """A fit's complete state."""
 
 import functools
+import math
 import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Sample
+from fieldfit.engines.base import Mixture, Sample
 from fieldfit.formula.table import Table
-from fieldfit.model.problem import Problem
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Structure
+from fieldfit.posterior.gaussians import Gaussians
+from fieldfit.posterior.normal_mixture import NormalMixture
+from fieldfit.problem import Problem
+
+QUANTILES = 4_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,28 +25,68 @@ class Result:
     structure: Structure
     table: Table  # the rows that were kept, in the user's order
     columns: tuple[str, ...]  # those that the model uses
-    sample: Sample
+    sample: Sample | Mixture
     seed: int
     notes: tuple[str, ...]
     problems: tuple[Problem, ...]
 
+    @functools.cached_property
+    def gaussians(self) -> Gaussians | None:
+        sample = self.sample
+        return (
+            Gaussians(self.structure, self.table, sample) if isinstance(sample, Mixture) else None
+        )
+
+    @functools.cached_property
+    def fitted_count(self) -> int:
+        return int(self.structure.response.present(self.table).sum())
+
     @property
-    def values(self) -> Array:
-        """(draw, value), the chains one after another."""
-        return self.sample.values.reshape(self.draw_count, -1)
+    def shape(self) -> tuple[int, int]:
+        """The numbers of chains, and of draws in each."""
+        sample = self.sample
+        return (1, len(sample.member)) if isinstance(sample, Mixture) else sample.values.shape[:2]
 
     @property
     def draw_count(self) -> int:
-        return int(self.sample.values.shape[0] * self.sample.values.shape[1])
+        return math.prod(self.shape)
+
+    @property
+    def values(self) -> Array:
+        """(draw, value), the chains one after another."""
+        return (
+            self.by_value.T if self.gaussians else self.sample.values.reshape(self.draw_count, -1)
+        )
 
     @functools.cached_property
     def by_value(self) -> Array:
-        """(value, draw)."""
+        """(value, draw). A mixture's draws are made here, when they are first wanted."""
+        if self.gaussians:
+            return self.gaussians.draws(self.generator("draws", 0))
         return np.ascontiguousarray(self.values.T)
 
     @functools.cached_property
+    def mean_values(self) -> Array:
+        if isinstance(self.sample, Mixture):
+            return np.asarray(self.sample.weights @ self.sample.values)
+        return np.asarray(self.values.mean(axis=0))
+
+    @functools.cached_property
     def reported(self) -> dict[str, Array]:
-        return self.structure.reported(self.sample.values)
+        """Joint draws (chain, draw) by name."""
+        return self.structure.reported(lambda index: self.values[:, index].reshape(self.shape))
+
+    @functools.cached_property
+    def marginals(self) -> dict[str, Array]:
+        """For each name, values that follow its marginal posterior. They need not be joint."""
+        mixture = self.sample
+        if not isinstance(mixture, Mixture):
+            return self.reported
+        places = [n.position for n in self.structure.named() if n.position < mixture.modes.shape[1]]
+        coefficients = NormalMixture(mixture.weights, mixture.values[:, places], mixture.sds)
+        columns = dict(zip(places, coefficients.evenly(QUANTILES), strict=True))
+        columns |= dict(zip(mixture.free.tolist(), mixture.sample.T, strict=True))
+        return self.structure.reported(lambda index: columns.get(index, mixture.values[:1, index]))
 
     def some_draws(self, most: int) -> slice:
         """An even selection of the draws, for work that costs too much per draw to use all."""

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Sample
+from fieldfit.engines.base import Mixture, Sample
 from fieldfit.errors import InputError
 from fieldfit.formula.table import Table, label, ordered_codes
 from fieldfit.io import archive
 from fieldfit.io.archive import storable
-from fieldfit.model.problem import Problem
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Structure
 from fieldfit.posterior.result import Result
+from fieldfit.problem import Problem
 
 
 @storable
@@ -34,7 +34,7 @@ class SavedFit:
     index: tuple[SavedColumn, ...]
     constants: dict[str, float]
     columns: tuple[str, ...]
-    sample: Sample
+    sample: Sample | Mixture
     seed: int
     notes: tuple[str, ...]
     problems: tuple[Problem, ...]

@@ -71,7 +71,7 @@ def _mode(ordered: Array) -> float:
 
 
 def summary(result: Result, level: float, interval: str) -> pd.DataFrame:
-    table = describe(result.reported, level, interval)
+    table = describe(result.marginals, level, interval)
     if diagnostics := result.sample.diagnostics:
         table[["ess", "rhat"]] = np.array([diagnostics[name] for name in table.index]).reshape(
             -1, 2

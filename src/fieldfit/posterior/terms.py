@@ -17,6 +17,7 @@ from fieldfit.posterior.effects import Draws, add_known_effects, by_draw_and_row
 from fieldfit.posterior.predictive import BATCH_NUMBERS, matching
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band
+from fieldfit.terms.field import Field
 from fieldfit.terms.margins import Numeric
 
 MAX_POINTS = 1_000
@@ -29,9 +30,11 @@ def named_effect(result: Result, name: str, level: float, points: int | None) ->
     if name in curved_covariates(result):
         return covariate_effect(result, name, level, points)
     found = [placed for placed in mean if name in _names(placed)]
-    if len(found) != 1:
+    if len({placed.term.label for placed in found}) != 1:
         label = matching(name, [placed.term.label for placed in result.structure.placed()])
         found = [placed for placed in result.structure.placed() if placed.term.label == label]
+    if isinstance(found[0].term, Field):
+        return field_effect(result, found, level, points)
     if len(found) > 1:
         raise InputError(f"'{name}' has no effect of its own to show. Use means() or predict().")
     return effect(result, found[0], level, points)
@@ -82,6 +85,29 @@ def effect(result: Result, placed: Placed, level: float, points: int | None) -> 
     size = max(BATCH_NUMBERS // result.draw_count, 16)
     parts = (matrix[at : at + size] @ draws for at in range(0, matrix.shape[0], size))
     return _frame(columns, [band(part.T, level) for part in parts], extrapolated)
+
+
+def field_effect(
+    result: Result, scales: list[Placed], level: float, points: int | None
+) -> pd.DataFrame:
+    """The sum of a field's scales on a lattice, for each level of `by`."""
+    fields = [placed.term for placed in scales if isinstance(placed.term, Field)]
+    places, draws, frames = fields[0].places, Draws.of(result), []
+    lattice, shown = places.grid(points or {1: 200, 2: 50}[len(places.low)])
+    size = max(BATCH_NUMBERS // result.draw_count, 16)
+    for copy, parts in enumerate(zip(*(field.copies(lattice) for field in fields), strict=True)):
+        (label, first, table), terms, bands = parts[0], [], []
+        for (_, alone, _), (_, coefficients, hyperparameters) in zip(parts, scales, strict=True):
+            start = coefficients.start + copy * alone.size
+            terms.append(Placed(alone, slice(start, start + alone.size), hyperparameters))
+        for start in range(0, len(table), size):
+            rows = table.take(slice(start, start + size))
+            add_known_effects(
+                terms, rows, draws, total := by_draw_and_row(np.zeros(len(rows)), draws)
+            )
+            bands.append(band(total, level))
+        frames.append(_frame({**label, **shown}, bands, first.places.extrapolated(table)))
+    return pd.concat(frames, ignore_index=True)
 
 
 def _frame(

@@ -47,6 +47,7 @@ class PriorChoice:
 
     given: Mapping[str, Prior]
     classic: bool = False
+    typical: Mapping[str, float] = field(default_factory=dict)  # from a pilot fit
     names: dict[str, str] = field(default_factory=dict)
 
     def own(self, name: str) -> Prior | None:
@@ -64,7 +65,7 @@ class PriorChoice:
         self.names[name_key(name)] = name
         own = self.own(name)
         prior = own or (classic if self.classic and classic else default.prior)
-        chosen = replace(default, prior=prior)
+        chosen = replace(default, prior=prior, typical=self.typical.get(name, default.typical))
         if own:
             _check_support(chosen)
         return chosen

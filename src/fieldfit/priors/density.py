@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fieldfit.arrays import Vector
 from fieldfit.compiled import Record, helper
 
 # The shapes of density, up to a constant, with z = (v − a)/b:
@@ -83,3 +84,11 @@ class Unknown(Record):
 
     index: int
     density: Density
+
+
+@helper
+def place(unknown: Unknown, values: Vector, position: float) -> float:
+    """Set a value from its position on the real line. Returns the position's log prior."""
+    value, log_jacobian = constrain(unknown.density, position)
+    values[unknown.index] = value
+    return log_density(unknown.density, value)[0] + log_jacobian

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
+import numpy as np
 from scipy import special
 
+from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
 from fieldfit.formula.options import constant
 from fieldfit.formula.parser import parse_expression
@@ -34,6 +36,18 @@ class Prior:
         """Whether data far from the prior can make a second mode, instead of a compromise."""
         return self.kind in ("student_t", "lognormal", "inverse_gamma")
 
+    def continuous(self) -> "Prior":
+        """Itself, or for equally likely values the uniform prior between the first and last."""
+        return Prior("uniform", self.parameters[:2]) if self.kind == "equally_likely" else self
+
+    def nearest(self, values: Array) -> Array:
+        """The nearest of the equally likely values, if the prior has such."""
+        if self.kind != "equally_likely":
+            return values
+        first, last, count = self.parameters
+        step = (last - first) / (count - 1)
+        return np.asarray(first + step * np.round((values - first) / step))
+
     def density(self, lower: float = -math.inf, upper: float = math.inf) -> Density:
         """The compiled density, cut off at the limits of the quantity that it is for."""
         density = Density(**_SHAPES[self.kind](*self.parameters))
@@ -58,6 +72,32 @@ class Prior:
             cut = special.betainc(a + 1, b + 1, min(max((lower - d.lower) / width, 0), 1))
             return float(d.lower + width * special.betaincinv(a + 1, b + 1, cut + p * (1 - cut)))
         return math.nan
+
+    def log_integral(self, lower: float, upper: float) -> float:
+        """Of the compiled density, which lacks its constant. It is NaN for an improper prior."""
+        d = self.density(lower, upper)
+        a, b, c, ends = d.a, d.b, d.c, np.array([d.lower, d.upper])
+        with np.errstate(divide="ignore"):
+            if d.shape in (shapes.NORMAL, shapes.LOGNORMAL):
+                whole = math.log(b * math.sqrt(2 * math.pi))
+                shares = special.ndtr(
+                    (a - (ends if d.shape == shapes.NORMAL else np.log(ends))) / b
+                )
+            elif d.shape == shapes.STUDENT:
+                whole = math.log(b * math.sqrt(c)) + special.betaln(0.5, c / 2)
+                shares = special.stdtr(c, (a - ends) / b)
+            elif d.shape == shapes.POWER:
+                shape = (a + 1) / c
+                whole = special.gammaln(shape) - shape * math.log(b) - math.log(abs(c))
+                shares = special.gammainc(shape, b * ends**c)
+            elif d.shape == shapes.BETA:
+                width = d.last - d.first
+                whole = special.betaln(a + 1, b + 1) + (a + b + 1) * math.log(width)
+                shares = special.betainc(a + 1, b + 1, (ends - d.first) / width)
+            else:
+                whole, shares = 0.0, ends
+            total = float(whole + np.log(np.ptp(shares)))
+        return total if math.isfinite(total) else math.nan
 
 
 def _shape(shape: int, a: float = 0, b: float = 0, c: float = 0, **support: float) -> Any:

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 
 from fieldfit.formula.syntax import Call, Node
-from fieldfit.terms import groups, ridge, smooth
+from fieldfit.terms import gp, groups, icar, matern_call, ridge, smooth
 from fieldfit.terms.base import Site, Term
 
 TERMS: dict[str, Callable[[Call, Site], list[Term]]] = {
     "s": smooth.curve,
     "te": smooth.surface,
     "ridge": ridge.ridge,
+    "matern": matern_call.matern,
+    "gp": gp.gp,
+    "icar": icar.icar,
 }
 
 

@@ -1,7 +1,7 @@
 """What a term provides, and what it is told while it is built."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
 from fieldfit.priors.choice import CLASSIC_SD, Parameter, PriorChoice
 from fieldfit.priors.distributions import Prior, pc_sd
+from fieldfit.problem import Problem
 from fieldfit.terms.margins import Basis, Margin, Value, product
 from fieldfit.terms.penalties import Penalty
 
@@ -48,6 +49,14 @@ class Marginal(NamedTuple):
     basis: Basis
     unseen: Array | None = None
     sd: int = 0
+
+
+class Pilot(NamedTuple):
+    """What a rough fit found. Terms go by the name of their first hyperparameter."""
+
+    values: dict[str, float]  # the hyperparameters' mode
+    informed: dict[str, float]  # each term's effective number of coefficients
+    terms: dict[str, "Term"]  # as they were in that fit
 
 
 @storable
@@ -105,6 +114,19 @@ class Term:
         """What new rows' marginal posteriors need, or None if only `extended` can give them."""
         return Marginal(self.basis(table))
 
+    @property
+    def adaptive(self) -> bool:
+        """Whether a pilot fit could still change its basis."""
+        return False
+
+    def derived(self, hyperparameters: list[Array]) -> dict[str, Array]:
+        """Further quantities to report, from the draws of each hyperparameter."""
+        return {}
+
+    def problems(self, coefficients: Array, hyperparameters: Array) -> Iterator[Problem]:
+        """Reasons to doubt the term, given the posterior means."""
+        return iter(())
+
     def positions(self) -> Array | None:
         """(coefficient, axis): where each lies in space, which helps to order a factorisation."""
         return None
@@ -129,6 +151,16 @@ class Term:
         return Grid(shown, product(self.margins, covariates, math.prod(sizes)))
 
 
+@dataclass(frozen=True)
+class Space:
+    """What fields need to know beyond their own rows."""
+
+    crs: object = None
+    most_nodes: int = 100_000  # of an automatic mesh
+    pilot: Pilot | None = None
+    rows: Table | None = None  # all that will be predicted, with or without a response
+
+
 @dataclass
 class Site:
     """The predictor that a term is being built for."""
@@ -140,10 +172,10 @@ class Site:
     scale: float
     priors: PriorChoice
     classic_coefficient: Prior
+    space: Space
+    notes: list[str]  # for the user
     # Products of covariates that some term already fits without a penalty.
     claimed: set[frozenset[Node]] = field(default_factory=set)
-    crs: object = None  # of the coordinates
-    notes: list[str] = field(default_factory=list)  # for the user
 
     def label(self, options: Options, arguments: str) -> str:
         name = options.typed("name", "")

@@ -123,7 +123,7 @@ def survey(options: Options, site: Site) -> Survey:
     dated = [site.table.is_date(node) for node in nodes]
     if any(dated) and len(nodes) > 1:
         raise InputError(f"In {options.call}, a date cannot be one of two coordinates. Use by=.")
-    projection = None if any(dated) else projection_for(given, names, site.crs)
+    projection = None if any(dated) else projection_for(given, names, site.space.crs)
     note = f"{' and '.join(names)} are degrees. They were projected, so ranges are in metres."
     if projection and note not in site.notes:
         site.notes.append(note)

@@ -13,9 +13,9 @@ from fieldfit.formula.syntax import Call, Node, Operation, as_written
 from fieldfit.formula.table import Table, check_expression
 from fieldfit.io.archive import storable
 from fieldfit.terms import penalties
-from fieldfit.terms.base import Site, Term
+from fieldfit.terms.base import Marginal, Site, Term
 from fieldfit.terms.linear import coded
-from fieldfit.terms.margins import Levels, product
+from fieldfit.terms.margins import Basis, Levels, product
 
 
 @storable
@@ -42,20 +42,30 @@ class Groups(Term):
                 warnings.warn(message, FitWarning, stacklevel=6)
         return Term.extrapolated(replace(self, margins=self.margins[1:]), table)
 
-    def extended(
-        self, table: Table, draws: Array, hyperparameters: Array, noise: Callable[[str], Array]
-    ) -> tuple[Term, Array]:
+    def _grown(self, table: Table) -> tuple["Groups", list[str]]:
+        """The term with the table's new levels after its own, and those levels."""
         grouping = self.margins[0]
         assert isinstance(grouping, Levels)
         known = set(grouping.levels)
         new = [level for level in table.labels(grouping.expression)[1] if level not in known]
+        grown = replace(grouping, levels=(*grouping.levels, *new))
+        return replace(self, margins=(grown, *self.margins[1:])), new
+
+    def extended(
+        self, table: Table, draws: Array, hyperparameters: Array, noise: Callable[[str], Array]
+    ) -> tuple[Term, Array]:
+        term, new = self._grown(table)
         if not new:
             return self, draws
-        each = range(self.size // grouping.size)
+        each = range(self.size // self.margins[0].size)
         effects = np.array([noise(f"{level} {j}") for level in new for j in each])
-        grown = replace(grouping, levels=(*grouping.levels, *new))
-        term = replace(self, margins=(grown, *self.margins[1:]))
         return term, np.vstack([draws, hyperparameters * effects])
+
+    def marginal_basis(self, table: Table) -> Marginal:
+        cell, columns, values = self._grown(table)[0].basis(table)
+        is_new = (columns >= self.size)[cell]
+        unseen = np.linalg.norm(values * is_new, axis=1)
+        return Marginal(Basis(cell, columns % self.size, values * ~is_new), unseen)
 
 
 def groups(bar: Node, site: Site) -> list[Term]:

@@ -5,11 +5,12 @@ from fieldfit.compiled import helper, kernel, vectors
 from fieldfit.engines.mcmc.slices import Slice
 from fieldfit.engines.mcmc.step import Step
 from fieldfit.engines.mcmc.surrogate import Surrogate
-from fieldfit.families.base import SCORE, Rows
+from fieldfit.families.base import Rows
 from fieldfit.linalg import forward
-from fieldfit.model.coefficient_prior import Penalised, correction, gaussian_log_density
-from fieldfit.model.component import Component, coefficients_of, transpose
-from fieldfit.model.likelihood import accept_trial, require
+from fieldfit.model import component as components
+from fieldfit.model.coefficient_prior import Penalised
+from fieldfit.model.component import Component, coefficients_of
+from fieldfit.model.likelihood import accept_trial
 
 
 class Hyperparameter(Slice):
@@ -43,11 +44,7 @@ class Block(Step):
 @kernel
 def log_posterior(block: Block, coefficients: Vector, rows: Rows) -> float:
     """Up to a constant, given rows at these coefficients. Sets `gradient` and `whitened`."""
-    component = block.component
-    total = require(component.likelihood, rows, SCORE)
-    transpose(component, rows.score[component.line], block.gradient)
-    total += gaussian_log_density(component.prior, coefficients, block.gradient)
-    total += correction(component.prior, coefficients, block.gradient)
+    total = components.log_posterior(block.component, coefficients, rows, block.gradient)
     forward(block.surrogate.factor, block.gradient, block.whitened)
     return total
 

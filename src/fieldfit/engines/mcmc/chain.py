@@ -14,10 +14,11 @@ from fieldfit.engines.mcmc.predictor_step import OVERRELAXED, PLAIN, predictor_s
 from fieldfit.engines.mcmc.step import Clock, Step
 from fieldfit.engines.mcmc.surrogate import new_surrogate
 from fieldfit.engines.mcmc.truth_step import TruthStep, truth_step
-from fieldfit.errors import InputError
-from fieldfit.linalg import Analysis, analyse
+from fieldfit.linalg import Analysis
 from fieldfit.model.built import Built
 from fieldfit.model.component import Component
+from fieldfit.model.ordering import analysis_of
+from fieldfit.model.structure import Structure
 
 MAX_FACTOR_ENTRIES = 50_000_000
 # A latent covariate's own parameters mix far faster than the response's, so they can wait.
@@ -70,17 +71,12 @@ class Chain:
         sweep.steps = (*steps, *added)
 
 
-def analyses(built: Built) -> list[Analysis | None]:
+def analyses(structure: Structure, built: Built) -> list[Analysis | None]:
     """Each predictor's symbolic factorisation, which all chains share."""
-    found = [analyse(c.rows, c.columns, c.size) if c.size else None for c in built.components]
-    if (
-        entries := max(each.nonzeros for each in found if each) if any(found) else 0
-    ) > MAX_FACTOR_ENTRIES:
-        raise InputError(
-            f"The model is too large: its precision's factor has {entries:,} entries, and at most "
-            f"{MAX_FACTOR_ENTRIES:,} are allowed. Use fewer crossed groups or basis functions."
-        )
-    return found
+    return [
+        analysis_of(predictor, each.rows, each.columns, MAX_FACTOR_ENTRIES) if each.size else None
+        for predictor, each in zip(structure.all_predictors(), built.components, strict=True)
+    ]
 
 
 def new_chain(model: Built, shared: list[Analysis | None], rng: np.random.Generator) -> Chain:

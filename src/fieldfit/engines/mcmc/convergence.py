@@ -7,8 +7,8 @@ import numpy as np
 from fieldfit.arrays import Array
 from fieldfit.engines.mcmc.diagnostics import diagnose
 from fieldfit.errors import listing
-from fieldfit.model.problem import Problem
 from fieldfit.model.structure import Structure
+from fieldfit.problem import Problem
 
 MAX_RHAT = 1.01
 MIN_SIZE = 400
@@ -58,7 +58,7 @@ class Convergence:
 
 def assess(structure: Structure, values: Array) -> Convergence:
     """`values` is (chain, draw, value)."""
-    reported = {name: draws[..., None] for name, draws in structure.reported(values).items()}
+    reported = structure.reported(lambda index: values[..., index, None])
     curves = structure.curves(values, CURVE_POINTS)
     quantities = {**{f"the curve {name}": draws for name, draws in curves.items()}, **reported}
     if not quantities:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
+from typing import ClassVar
 
 import numpy as np
 
@@ -30,6 +31,9 @@ class MCMC(Engine):
         thin: Sweeps per draw.
     """
 
+    most_nodes: ClassVar[int] = 10_000
+    wants_start: ClassVar[bool] = True
+
     chains: int = 4
     draws: int | None = None
     warmup: int | None = None
@@ -43,7 +47,7 @@ class MCMC(Engine):
                 raise InputError(f"'{name}' must be a whole number of at least {least}.")
 
     def run(self, job: Job) -> Sample:
-        built, shared = job.built, analyses(job.built)
+        built, shared = job.built, analyses(job.structure, job.built)
         count = self.draws or self._first_draws(built)
         if self.chains * count * max(len(built.values), 100) > MAX_STORED:
             raise InputError("So many draws would not fit in memory. Ask for fewer, with thin=.")

@@ -12,7 +12,7 @@ import numpy as np
 from fieldfit.arrays import Vector
 from fieldfit.compiled import helper, kernel, vectors
 from fieldfit.engines.mcmc.block import Block, Hyperparameter, accept
-from fieldfit.engines.mcmc.slices import place, slice_update
+from fieldfit.engines.mcmc.slices import slice_update
 from fieldfit.engines.mcmc.step import acceptance, tuning_rate
 from fieldfit.engines.mcmc.surrogate import factorise_into
 from fieldfit.families.base import SCORE
@@ -20,7 +20,7 @@ from fieldfit.linalg import Factor, backward, forward
 from fieldfit.model.coefficient_prior import correction, gaussian_log_density, refill
 from fieldfit.model.component import coefficients_of, predict, transpose
 from fieldfit.model.likelihood import begin_trial, require
-from fieldfit.priors.density import unconstrain
+from fieldfit.priors.density import place, unconstrain
 
 TARGET_ACCEPTANCE = 0.3
 

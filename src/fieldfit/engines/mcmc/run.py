@@ -6,11 +6,12 @@ import numpy as np
 
 from fieldfit.engines.base import Job, Sample
 from fieldfit.engines.mcmc.carry_step import CarryStep, slow_directions
-from fieldfit.engines.mcmc.chain import Chain, Stretch
+from fieldfit.engines.mcmc.chain import Stretch
 from fieldfit.engines.mcmc.convergence import Convergence, assess
 from fieldfit.engines.mcmc.runner import Runner
-from fieldfit.errors import InputError, counted
-from fieldfit.model.problem import Problem
+from fieldfit.errors import counted
+from fieldfit.model.component import refuse_exact_fit
+from fieldfit.problem import Problem
 
 # Without draws=, a chain stops after this many sweeps, or this many sweeps × rows, if sooner.
 MAX_SWEEPS = 400_000
@@ -18,7 +19,6 @@ MAX_WORK = 600_000_000
 MIN_SWEEP_CAP = 10_000
 COMFORTABLY_STORED = 16_000_000  # numbers, over all chains
 TRUTH_DRAWS = 2_000
-EXACT_FIT = 1e-11  # a residual sd below this share of the response's is rounding error
 
 
 class Run:
@@ -92,7 +92,8 @@ class Run:
         return False
 
     def _keep(self, stretch: Stretch) -> None:
-        _refuse_collapse(self.runner.chains)
+        for chain in self.runner.chains:
+            refuse_exact_fit(chain.sweep.built.components[0])
         self.stretch, self.convergence = stretch, assess(self.job.structure, stretch.values)
 
     def _sweeps(self) -> int:
@@ -122,17 +123,3 @@ class Run:
             self.convergence.by_name,
             tuple(problems),
         )
-
-
-def _refuse_collapse(chains: list[Chain]) -> None:
-    """Where a model can fit rows exactly, their scale runs to zero and there is no posterior."""
-    for built in (chain.sweep.built for chain in chains):
-        rows = built.response.current
-        sharpest = rows.log_density.max() + math.log(rows.y.std())
-        finite = np.isfinite(built.values).all()
-        if not finite or (built.components[0].quadratic and sharpest > -math.log(EXACT_FIT)):
-            raise InputError(
-                "The model fits some or all rows exactly, so their spread cannot be estimated. "
-                "Look for a covariate computed from the response, or for a level with a scale of "
-                "its own whose responses are all equal."
-            )

@@ -8,7 +8,7 @@ import numpy as np
 from fieldfit.arrays import Vector
 from fieldfit.compiled import Record, helper, kernel
 from fieldfit.engines.mcmc.step import Clock, tuning_rate
-from fieldfit.priors.density import Unknown, constrain, log_density, unconstrain
+from fieldfit.priors.density import Unknown, place, unconstrain
 
 MAX_WIDTHS = 20
 MAX_SHRINKS = 100
@@ -21,14 +21,6 @@ class Slice(Record):
     values: Vector
     unknown: Unknown
     width: float = 1.0
-
-
-@helper
-def place(unknown: Unknown, values: Vector, position: float) -> float:
-    """Set a value from its position on the real line. Returns the position's log prior."""
-    value, log_jacobian = constrain(unknown.density, position)
-    values[unknown.index] = value
-    return log_density(unknown.density, value)[0] + log_jacobian
 
 
 @helper

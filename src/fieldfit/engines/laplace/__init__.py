@@ -1,0 +1,5 @@
+"""The nested Laplace approximation (Rue, Martino and Chopin 2009). See `docs/laplace.md`."""
+
+from fieldfit.engines.laplace.engine import Laplace
+
+__all__ = ["Laplace"]

@@ -1,0 +1,90 @@
+"""The search for the hyperparameters' mode, which meshes and samplers also use as a pilot fit."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fieldfit.engines.base import Guess
+from fieldfit.engines.laplace import scope
+from fieldfit.engines.laplace.marginal import Marginal
+from fieldfit.engines.laplace.peak import Peak, climb
+from fieldfit.errors import InputError
+from fieldfit.model.approximation import follow_values
+from fieldfit.model.built import Built, settle
+from fieldfit.model.ordering import analysis_of
+from fieldfit.model.structure import Predictor, Structure
+from fieldfit.terms.base import Pilot
+
+Report = Callable[[str, int, int], None]
+
+
+def marginal_of(
+    predictors: Sequence[Predictor], line: int, built: Built, report: Report
+) -> Marginal:
+    """For one of a likelihood's predictors. Only the mean's takes in the others' coefficients."""
+    own, others = predictors[line], predictors[1:] if line == 0 else ()
+    by_start = {(each.start, each.size): each for each in built.components}
+    component, *siblings = (by_start[each.start, each.size] for each in (own, *others))
+    free = scope.hyperparameters(own, others)
+    if len(free) > scope.MAX_HYPERPARAMETERS:
+        free = scope.hyperparameters(own, ())
+    analysis = analysis_of(own, component.rows, component.columns)
+    for each in built.components:
+        follow_values(each)
+    return Marginal(component, siblings, analysis, free, report)
+
+
+def first_peak(marginal: Marginal, guess: Guess | None) -> Peak:
+    """Climb from the model's typical values, with the curvature that a pilot found, if any."""
+    names = tuple(named.name for named in marginal.free)
+    start = np.zeros(len(names))
+    peak = climb(marginal, start, guess.get(names) if guess else None)
+    if peak.height == -math.inf:
+        raise InputError(
+            "The data and priors do not determine all coefficients. Give the ones with flat "
+            "priors a proper prior, or remove terms that repeat each other."
+        )
+    marginal(peak.position)
+    return peak
+
+
+def pilot(structure: Structure, built: Built, guess: Guess, report: Report) -> tuple[Pilot, Guess]:
+    """Take each predictor in turn to its peak, with true values at the means of their readings."""
+    built, found = built.clone(), Pilot({}, {}, {})
+    settle(built)
+    for latent in built.latents:
+        gauge = latent.gauge
+        latent.truth[:] = gauge.centre + gauge.pull / np.maximum(gauge.information, 1e-300)
+    settle(built)
+    for predictors in (structure.predictors, *(latent.predictors for latent in structure.latents)):
+        for line, predictor in enumerate(predictors):
+            if not any(term.hyperparameters for term in predictor.terms) and (
+                line or not predictor.size
+            ):
+                continue
+            marginal = marginal_of(predictors, line, built, report)
+            peak = first_peak(marginal, guess)
+            guess = {**guess, tuple(named.name for named in marginal.free): peak.curvature}
+            for name, position, _, exponentiate in marginal.free:
+                value = float(built.values[position])
+                found.values[name] = math.exp(value) if exponentiate else value
+            found.informed.update(_informed(predictor, marginal))
+    found.terms.update(
+        (term.hyperparameters[0].name, term)
+        for term, _, _ in structure.placed()
+        if term.hyperparameters
+    )
+    return found, guess
+
+
+def _informed(predictor: Predictor, marginal: Marginal) -> dict[str, float]:
+    """Each term's effective number of coefficients, size − trace(Q⁻¹ × its penalty)."""
+    inverse, found = marginal.spread().inverse, {}
+    terms = [term for term in predictor.terms if term.hyperparameters]
+    for term, penalised in zip(terms, marginal.component.prior.terms, strict=True):
+        penalty = penalised.penalty
+        products = penalty.values * inverse[penalised.positions]
+        trace = 2 * products.sum() - products[penalty.rows == penalty.columns].sum()
+        found[term.hyperparameters[0].name] = float(term.size - trace)
+    return found

@@ -1,0 +1,152 @@
+"""An interpolant of the hyperparameters' log posterior, built where that posterior lies.
+
+With z whitened at the mode, the profiles along the axes give the fall Δ₀(z) = Σ r(zⱼ)²/2. The
+true fall Δ differs where a ridge bends, and t = log (c + Δ)/(c + Δ₀) is interpolated by kriging.
+Each batch of new points is predicted before it is evaluated, which measures the error.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, spatial, special
+
+from fieldfit.arrays import Array
+from fieldfit.engines.laplace.profile import STEEPEST, Profile
+
+CUSHION = 3.0  # c
+HIGHER = 1.0  # a point this far above the supposed mode starts the search anew
+TOLERANCE = 0.1  # root mean square error of the log density, weighted by the posterior
+CANDIDATES = 1_024
+SHORTLIST = 200
+CHUNK = 1_024
+
+
+class HigherPoint(Exception):
+    """The search had not reached the highest mode. The argument is a better z."""
+
+
+class Cloud(NamedTuple):
+    """An importance sample of the interpolant."""
+
+    z: Array
+    falls: Array
+    log_proposal: Array
+
+    def weights(self, temperature: float = 1.0) -> Array:
+        return np.asarray(special.softmax(-self.falls / temperature - self.log_proposal))
+
+
+class Surface:
+    def __init__(self, fall_at: Callable[[Array], float], dimensions: int, thorough: bool) -> None:
+        self._fall_at, self.points, self.falls = fall_at, [np.zeros(dimensions)], [0.0]
+        self.profiles = [
+            Profile(lambda z, axis=axis: self._evaluate(z * axis), thorough)  # type: ignore[misc]
+            for axis in np.eye(dimensions)
+        ]
+        # Flatter than the posterior, but not so flat that many dimensions leave no weight.
+        self.temperature = 1 + 2 / math.sqrt(dimensions)
+        self._wide: tuple[Array, Array] | None = None
+        self.error = math.inf
+        self._fit()
+
+    def _evaluate(self, z: Array) -> float:
+        fall = self._fall_at(z)
+        if fall < -HIGHER:
+            raise HigherPoint(z)
+        self.points.append(z)
+        self.falls.append(min(fall, STEEPEST))
+        return self.falls[-1]
+
+    def _roots(self, z: Array) -> Array:
+        return np.column_stack([each.root(x) for each, x in zip(self.profiles, z.T, strict=True)])
+
+    def _fit(self) -> None:
+        """Krige t, with the likeliest of a few lengths."""
+        roots = self._known = self._roots(np.array(self.points))
+        base = np.minimum(0.5 * np.sum(roots**2, axis=1), STEEPEST)
+        t = np.log((CUSHION + np.array(self.falls)) / (CUSHION + base))
+        distances, best = spatial.distance.cdist(roots, roots), math.inf
+        for length in (1.0, 2.0, 4.0):
+            root = linalg.cholesky(_kernel(distances / length) + 1e-5 * np.eye(len(t)), lower=True)
+            weights = linalg.cho_solve((root, True), t, check_finite=False)
+            cost = len(t) * math.log(t @ weights + 1e-12) + 2 * np.log(np.diag(root)).sum()
+            if cost < best:
+                best, self._length, self._weights = cost, length, weights
+
+    def predict(self, z: Array) -> Array:
+        roots = self._roots(z)
+        t = [
+            _kernel(spatial.distance.cdist(part, self._known) / self._length) @ self._weights
+            for part in np.split(roots, range(CHUNK, len(z), CHUNK))
+        ]
+        base = 0.5 * np.sum(roots**2, axis=1)
+        return np.asarray((CUSHION + base) * np.exp(np.concatenate(t)) - CUSHION)
+
+    def cloud(self, count: int) -> Cloud:
+        """Half from the flattened profiles, and half from a wide fit to the last cloud."""
+        uniform, profiles, heat = (
+            lattice(count, len(self.profiles)),
+            self.profiles,
+            self.temperature,
+        )
+        z = np.column_stack([p.draw(u, heat) for p, u in zip(profiles, uniform.T, strict=True)])
+        if self._wide:
+            centre, root = self._wide
+            z[count // 2 :] = centre + special.logit(uniform[count // 2 :]) @ root.T
+        log_proposal = sum(p.log_density(x, heat) for p, x in zip(profiles, z.T, strict=True))
+        if self._wide:
+            logistic = np.abs((z - centre) @ np.linalg.inv(root).T)
+            log_wide = -np.sum(logistic + 2 * np.log1p(np.exp(-logistic)), axis=1)
+            log_wide -= np.log(np.diag(root)).sum()
+            log_proposal = np.logaddexp(log_proposal, log_wide) - math.log(2)
+        cloud = Cloud(z, self.predict(z), np.asarray(log_proposal))
+        weights = cloud.weights(heat)
+        centred = z - weights @ z
+        covariance = (weights * centred.T) @ centred + 1e-3 * np.eye(len(profiles))
+        self._wide = weights @ z, np.linalg.cholesky(covariance) * math.sqrt(3) / math.pi
+        return cloud
+
+    def refine(self, batch: int, least: int, most: int) -> None:
+        """Add batches of points until they are predicted well, within limits on their number."""
+        while len(self.points) < most and (self.error > TOLERANCE or len(self.points) < least):
+            cloud = self.cloud(CANDIDATES * (1 + len(self.profiles) // 3))
+            listed = np.unique(resample(cloud.weights(self.temperature), SHORTLIST))
+            chosen = listed[_far_apart(self._roots(cloud.z[listed]), self._known, batch)]
+            found = np.array([self._evaluate(z) for z in cloud.z[chosen]])
+            expected = np.minimum(cloud.falls[chosen], STEEPEST)
+            weights = special.softmax(np.minimum(found, expected) * (1 / self.temperature - 1))
+            self.error = math.sqrt(weights @ np.minimum((found - expected) ** 2, 9))
+            self._fit()
+            batch = max(batch, len(self.points) // 3)
+
+
+def _kernel(distances: Array) -> Array:
+    """Matérn, with ν = 5/2."""
+    return np.asarray((1 + distances * (1 + distances / 3)) * np.exp(-distances))
+
+
+def _far_apart(candidates: Array, known: Array, count: int) -> list[int]:
+    """Repeatedly the candidate furthest from all points so far, with a bias to the centre."""
+    gaps = spatial.distance.cdist(candidates, known).min(axis=1)
+    central, chosen = 1 / np.sqrt(2 + np.linalg.norm(candidates, axis=1)), []
+    for _ in range(min(count, len(candidates))):
+        chosen.append(int(np.argmax(gaps * central)))
+        gaps = np.minimum(gaps, np.linalg.norm(candidates - candidates[chosen[-1]], axis=1))
+    return chosen
+
+
+def lattice(count: int, dimensions: int) -> Array:
+    """Points spread more evenly than random ones: multiples of the generalised golden ratio."""
+    ratio = 2.0
+    for _ in range(40):
+        ratio = (1 + ratio) ** (1 / (dimensions + 1))
+    steps = ratio ** -np.arange(1.0, dimensions + 1)
+    return np.asarray((0.5 + np.arange(count)[:, None] * steps) % 1)
+
+
+def resample(weights: Array, count: int) -> Array:
+    """Systematic resampling."""
+    places = np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count)
+    return np.asarray(np.minimum(places, len(weights) - 1))

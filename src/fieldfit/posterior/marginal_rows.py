@@ -1,0 +1,109 @@
+"""The fitted rows under a `Mixture`, by quadrature over each row's predictor."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from fieldfit.arrays import Array
+from fieldfit.families.base import WEIGHT
+from fieldfit.linalg import one_thread
+from fieldfit.model import quadrature
+from fieldfit.model.likelihood import new_likelihood
+from fieldfit.posterior.effects import Draws
+from fieldfit.posterior.predictive import Predictive
+from fieldfit.posterior.result import Result
+
+NUMBERS_PER_BATCH = 40_000  # points × rows
+MOST_LEVERAGE = 1 - 1e-9
+
+
+class FittedRows(NamedTuple):
+    rows: Array  # in the fit's table
+    eta: Array  # (predictor, point, row), with the mean of the first
+    sd: Array  # (point, row) of the first
+    mode: Array  # and its value at the coefficients' mode
+
+
+def fitted_rows(result: Result) -> Iterator[FittedRows]:
+    assert result.gaussians
+    mixture, moments = result.gaussians.mixture, result.gaussians.fitted
+    modes = mixture.values.copy()
+    modes[:, : mixture.modes.shape[1]] = mixture.modes
+    lines = range(len(result.structure.predictors))
+    predictive = Predictive(Draws.at(result, modes), result.table, lines)
+    seen = np.flatnonzero(result.structure.response.present(result.table))
+    size = NUMBERS_PER_BATCH // len(modes)
+    for start in range(0, len(seen), size):
+        own = slice(start, start + size)
+        eta = predictive.known(result.table.take(seen[own]), lines).copy()
+        mode, eta[0] = eta[0].copy(), moments.means[:, own]
+        sd = np.sqrt(
+            np.maximum(moments.variances[:, own], quadrature.SMALLEST_VARIANCE * eta[0].var())
+        )
+        yield FittedRows(seen[own], eta, np.maximum(sd, 1e-150), mode)
+
+
+def at_nodes(result: Result) -> Iterator[tuple[Array, Array, Array]]:
+    """Rows, their predictors as (predictor, node, row), and the nodes' weights."""
+    assert result.gaussians
+    nodes, weights = quadrature.normal_rule()
+    for rows, eta, sd, _ in fitted_rows(result):
+        spread = np.tile(eta, (1, len(nodes), 1))
+        spread[0] += np.concatenate(nodes[:, None, None] * sd)
+        yield rows, spread, np.outer(weights, result.gaussians.mixture.weights).ravel()
+
+
+@one_thread()
+def row_criteria(result: Result) -> pd.DataFrame:
+    """Each row's mean and variance of its log density, and the logs of its mean and its CPO."""
+    assert result.gaussians
+    response, weights = result.structure.response, result.gaussians.mixture.weights[:, None]
+    y, trials = response.read(result.table), response.read_trials(result.table)
+    parts = []
+    for batch in fitted_rows(result):
+        mean, variance, fitted, cpo = _at_points(result, batch, y[batch.rows], trials[batch.rows])
+        overall, jacobian = np.sum(weights * mean, axis=0), response.log_slope(y[batch.rows])
+        columns = {
+            "mean": overall + jacobian,
+            "variance": np.sum(weights * (variance + (mean - overall) ** 2), axis=0),
+            "fitted": special.logsumexp(fitted, axis=0, b=weights) + jacobian,
+            "cpo": jacobian - special.logsumexp(-cpo, axis=0, b=weights),
+        }
+        parts.append(pd.DataFrame(columns, batch.rows))
+    items = pd.concat(parts)
+    return items.assign(loo=items["cpo"], pareto_k=0.0)
+
+
+def _at_points(result: Result, batch: FittedRows, y: Array, trials: Array) -> Array:
+    """The four quantities as (quantity, point, row).
+
+    The approximation holds a Gaussian site t in place of the row's likelihood p. Leaving the row
+    out divides by that site, so CPO = E(p/t)/E(1/t), and the denominator has a closed form.
+    """
+    points, sd = len(batch.sd), batch.sd.ravel()
+    likelihood = new_likelihood(
+        result.structure.family, np.tile(y, points), np.tile(trials, points)
+    )
+    eta, rows = batch.eta.reshape(len(batch.eta), -1), likelihood.current
+    rows.eta[:], rows.eta[0] = eta, batch.mode.ravel()
+    likelihood.family(rows, WEIGHT)
+    leverage = np.minimum(rows.weight[0] * sd**2, MOST_LEVERAGE)
+    log_density, (nodes, weights) = (
+        quadrature.log_densities(likelihood, eta, sd),
+        quadrature.normal_rule(),
+    )
+    mean, pull = weights @ log_density, quadrature.expected_derivative(log_density, 1)
+    log_density -= mean
+    log_site = nodes[:, None] * (pull - 0.5 * leverage * nodes[:, None])
+    cpo = _log_mean_exp(log_density - log_site, weights)
+    cpo += 0.5 * (np.log1p(-leverage) - pull**2 / (1 - leverage))
+    found = mean, weights @ log_density**2, mean + _log_mean_exp(log_density, weights), mean + cpo
+    return np.reshape(found, (4, points, -1))
+
+
+def _log_mean_exp(values: Array, weights: Array) -> Array:
+    highest = values.max(axis=0)
+    return np.asarray(highest + np.log(weights @ np.exp(values - highest)))
