@@ -7,6 +7,7 @@ spectrum that lies nearest to |ωₖ|. So the variance is exact and the correlat
 the value at one place does not depend on which other places are drawn with it.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fieldfit.arrays import Array
+from fieldfit.arrays import Array, shared
 
 WAVES = 256
 # The spectrum beyond the last wave is shared among this many, so that it does not look periodic.
@@ -56,8 +57,22 @@ class Waves(NamedTuple):
 
 
 def wave_noise(noise: Callable[[str], Array]) -> Array:
-    """(feature, draw)."""
-    return np.array([noise(f"wave {number}") for number in range(2 * WAVES)])
+    """(draw, feature), read-only.
+
+    Each batch of a prediction asks for the same numbers, so the latest are kept. The first
+    feature's normals tell one source of noise from another.
+    """
+    first = noise("wave 0")
+    known = _kept(first.tobytes())
+    if not known:
+        others = (noise(f"wave {number}") for number in range(1, 2 * WAVES))
+        known.append(shared(np.array([first, *others]).T.copy()))
+    return known[0]
+
+
+@functools.lru_cache(maxsize=2)
+def _kept(first: bytes) -> list[Array]:
+    return []
 
 
 def prior_draws(
@@ -75,4 +90,5 @@ def prior_draws(
     the data, if moving the origin is to leave the very draws unchanged.
     """
     waves = Waves(shortest, longest, points.shape[1])
-    return np.asarray(waves.features(points) @ (waves.amplitudes(ranges, nu) * wave_noise(noise)))
+    heights = waves.amplitudes(ranges, nu) * wave_noise(noise).T
+    return np.asarray(waves.features(points) @ heights)
