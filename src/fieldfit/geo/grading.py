@@ -12,7 +12,7 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.geo import lattice
-from fieldfit.geo.lattice import ROW_HEIGHT, Runs
+from fieldfit.geo.lattice import Runs
 from fieldfit.geo.triangles import as_complex, as_pairs
 
 BAND = 2.7  # a band's width, in spacings of the lattice inside it

@@ -77,7 +77,7 @@ class MeshPlan:
         if count < 2 * MAX_NODES:  # beyond that, even counting more closely can take long
             count = node_count.inside(self._grading, self._outline)
         if count < 2 * MAX_NODES:
-            count += node_count.along(self._grading, self._rim)
+            count += node_count.along(self._rim)
             count += node_count.around(self._points[self._point_nodes])
         return round(count)
 
@@ -113,7 +113,7 @@ class MeshPlan:
     def _exact_outline(self) -> Outline:
         if (exact := self._boundary) is None:
             # The longest that the grading lets an edge be, so far out.
-            step = min(self._ratio, max(1, 0.7 * (self._outer_offset - self._inner_offset)))
+            step = min(self._ratio, max(2, 1.3 * (self._outer_offset - self._inner_offset)))
             return outline_of(surroundings(self._points, self._outer_offset, self._bridge, step))
         rounded = exact._replace(points=_rounded(exact.points))
         return exact.take(essential(rounded, exact, self._exact_points, max(self._cutoff, DETAIL)))
@@ -164,14 +164,6 @@ class MeshPlan:
         if len(rows := self._point_nodes):
             result[spatial.KDTree(vertices).query(self._points[rows])[1]] = self._given[rows]
         return np.asarray(result)
-
-
-def graded_mesh(*arguments: Any, **options: Any) -> Mesh:
-    return MeshPlan(*arguments, **options).build()
-
-
-def estimated_nodes(*arguments: Any, **options: Any) -> int:
-    return MeshPlan(*arguments, **options).nodes
 
 
 def is_transect(points: Array) -> bool:

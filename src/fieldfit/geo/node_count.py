@@ -27,7 +27,7 @@ def from_areas(outline: Outline, points: Array, offset: float, ratio: float) -> 
 
 
 def inside(grading: Grading, outline: Outline) -> float:
-    """The lattices' nodes, and those in the seam between the last two."""
+    """The lattices' nodes."""
     segments = outline.segments()
     sizes = [zone.size for zone in grading.clipped(segments)]
     covered = sizes[-1] * 4 ** (len(sizes) - 1)
@@ -35,11 +35,25 @@ def inside(grading: Grading, outline: Outline) -> float:
     return float(sum(sizes) - sum(sizes[:-1]) / 4 + rest)
 
 
-def along(grading: Grading, rim: Outline) -> float:
-    """The rim's nodes, and those that grade from its short edges up to the lattice."""
-    return 0.0
+def along(rim: Outline) -> float:
+    """The rim's nodes and their seam, with more wherever another part of the rim comes close."""
+    import shapely
+
+    segments = rim.segments()
+    lines, middles = shapely.linestrings(segments), shapely.points(segments.mean(axis=1))
+    length, gap = lengths(segments), lengths(segments)
+    own, other = shapely.STRtree(lines).query(middles, "dwithin", 0.45 * length)
+    own, other = own[own != other], other[own != other]
+    np.minimum.at(gap, own, shapely.distance(middles[own], lines[other]))
+    return float(1.9 * len(segments) + 0.8 * (length / np.maximum(gap, 1e-5) - 1).sum())
 
 
 def around(nodes: Array) -> float:
-    """What nodes at points add, the more so the closer they are to each other."""
-    return 0.0
+    """What nodes at points add: each breaks up the lattice, and close pairs need grading."""
+    from scipy import spatial
+
+    if not len(nodes):
+        return 0.0
+    crowding = np.maximum(0.5 - spatial.KDTree(nodes).query(nodes, 2)[0][:, 1], 0).sum()
+    cells = len(thinned(nodes, 1.0)[0])
+    return float(max(4.2 * cells + 6.8 * crowding - 1.1 * len(nodes), len(nodes)))

@@ -50,15 +50,13 @@ def lengths(segments: Array) -> Array:
     return np.asarray(np.hypot(*(segments[:, 1] - segments[:, 0]).T))
 
 
-def outside(polygon: Any, points: Array) -> Array:
+def outside(polygon: Any, points: Array, margin: float = ON_THE_LINE) -> Array:
     """The numbers of the points that are neither in a polygon nor on its outline."""
     import shapely
 
     shapely.prepare(polygon)
     missed = np.flatnonzero(~shapely.intersects_xy(polygon, *points.T))
-    return np.asarray(
-        missed[~shapely.dwithin(polygon, shapely.points(points[missed]), ON_THE_LINE)]
-    )
+    return np.asarray(missed[~shapely.dwithin(polygon, shapely.points(points[missed]), margin)])
 
 
 def divided(outline: Outline, spacing: Callable[[Array], Array], *, corners: bool) -> Outline:

@@ -63,9 +63,12 @@ def _restored(rounded: Outline, exact: Outline, points: Array, kept: Array) -> A
     """Put corners back, the farthest from its shortcut first, wherever a point was cut off."""
     import shapely
 
-    while kept.any() and len(lost := outside(exact.take(kept).polygon(), points)):
-        corners, before = np.flatnonzero(kept), kept.sum()
-        shortcuts = exact.take(kept).segments()
+    while kept.any():
+        corners, simple = np.flatnonzero(kept), exact.take(kept)
+        shortcuts = simple.segments()
+        margin = ON_THE_LINE * min(lengths(shortcuts).min(), 1)  # small triangles forgive less
+        if not len(lost := outside(simple.polygon(), points, margin)):
+            break
         starts = np.flatnonzero(np.diff(exact.ring[kept]) == 0)
         skipping = np.diff(corners)[starts] > 1
         tree = shapely.STRtree(shapely.linestrings(shortcuts[skipping]))
@@ -74,6 +77,6 @@ def _restored(rounded: Outline, exact: Outline, points: Array, kept: Array) -> A
             stretch = as_complex(rounded.points[corners[span] : corners[span + 1] + 1])
             heights = ((stretch[1:-1] - stretch[0]) * np.conj(stretch[-1] - stretch[0])).imag
             kept[corners[span] + 1 + np.abs(heights).argmax()] = True
-        if kept.sum() == before:
+        if kept.sum() == len(corners):
             return np.zeros_like(kept)
     return kept

@@ -32,19 +32,19 @@ def delaunay(points: Array) -> tuple[Array, Array]:
 def refined(segments: Array, seeds: Array, limit: Limit, safe: float) -> tuple[Array, Array]:
     """Triangulate the inside of an outline, adding nodes until no angle is small and no edge long.
 
-    Edges up to `safe` are allowed anywhere. The outline's own must be short enough already.
+    Edges up to `safe` are allowed anywhere.
     """
     import pythoncdt
 
     rim, ends = np.unique(as_complex(segments.reshape(-1, 2)), return_inverse=True)
-    work = _triangulation(np.vstack([seeds, as_pairs(rim)]))
+    work = _triangulation(np.vstack([seeds, as_pairs(rim), _guards(segments[:, 0])]))
     work.insert_edges(indices(len(seeds) + ends.reshape(-1, 2)))
     outside = work.collect_outer_triangles_and_holes()
     by_angle = pythoncdt.RefinementCriterion.SMALLEST_ANGLE
     for _ in range(MOST_ROUNDS):
-        room = MAX_NODES + FRAME + 1 - work.vertices_count()
+        room = MAX_NODES - work.vertices_count()
         work.refine_triangles(max(room, 0), by_angle, SMALLEST_ANGLE, outside, SHORTEST_SPLIT)
-        if work.vertices_count() > MAX_NODES + FRAME:
+        if work.vertices_count() >= MAX_NODES:
             break
         vertices, triangles, neighbours = _arrays(work)
         inside = np.ones(len(triangles), bool)
@@ -57,6 +57,12 @@ def refined(segments: Array, seeds: Array, limit: Limit, safe: float) -> tuple[A
         f"The mesh could not be finished within {MAX_NODES:,} nodes. Use longer edges, a larger "
         "cutoff, or a boundary without very narrow parts."
     )
+
+
+def _guards(points: Array) -> Array:
+    """Distant corners. Without them, slivers form outside a straight rim and stop it splitting."""
+    low, reach = points.min(axis=0), np.ptp(points, axis=0).max()
+    return np.asarray(low + reach * np.array([[-2, -2], [3, -2], [3, 3], [-2, 3]]))
 
 
 def _triangulation(points: Array) -> Any:
@@ -81,17 +87,19 @@ def _splits(
 ) -> Array:
     """A new node on each oversized triangle's longest edge.
 
-    The rim is left alone: a rounded node would miss it, and leave a sliver.
+    On the rim, a rounded node would miss the edge and leave a sliver. There the triangle's centre
+    serves: it is so near the edge that refinement will split it.
     """
     dx, dy = sides(vertices, triangles)
     squares = dx**2 + dy**2
-    large = np.flatnonzero(inside & (squares.max(axis=0) > safe**2))
-    squares = squares[:, large] * inside[neighbours[large].T[NEXT]]
-    long = squares.max(axis=0) > limit(vertices[triangles[large]]) ** 2
-    side, large = squares.argmax(axis=0)[long], large[long]
-    ends = np.array([triangles[large, np.take(turn, side)] for turn in (NEXT, PREVIOUS)])
-    older, newer = vertices[np.sort(ends, axis=0)]
-    return as_pairs(np.unique(as_complex(older + SPLIT * (newer - older))))
+    longest = np.sqrt(squares.max(axis=0))
+    large = np.flatnonzero(inside & (longest > safe))
+    large = large[longest[large] > limit(vertices[triangles[large]])]
+    start, end = (np.take(turn, squares[:, large].argmax(axis=0)) for turn in (NEXT, PREVIOUS))
+    older, newer = vertices[np.sort([triangles[large, start], triangles[large, end]], axis=0)]
+    on_rim = ~inside[neighbours[large, start], None]
+    nodes = np.where(on_rim, vertices[triangles[large]].mean(1), older + SPLIT * (newer - older))
+    return as_pairs(np.unique(as_complex(nodes)))
 
 
 def _without_unused(vertices: Array, triangles: Array) -> tuple[Array, Array]:
