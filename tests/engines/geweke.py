@@ -53,7 +53,9 @@ class Experiment:
         }
         self.rng = np.random.default_rng(1)
         built = build(self.structure, self.table)
-        self.chain = new_chain(built, analyses(self.structure, built), np.random.default_rng(2))
+        self.chain = new_chain(
+            self.structure, built, analyses(self.structure, built), {}, np.random.default_rng(2)
+        )
         start(self.chain, self.structure, 0.0)
         for step in self.chain.sweep.steps:
             step.period = 1

@@ -61,7 +61,7 @@ class Job:
     seed: np.random.SeedSequence
     executor: Executor | None
     report: Callable[[str, int, int], None]  # the stage, and how much of it is done of how much
-    guess: Guess | None = None  # with one, the parameters' typical values are a pilot's mode
+    guess: Guess  # if there was a pilot, the parameters' typical values are its mode
 
 
 class Engine(ABC):

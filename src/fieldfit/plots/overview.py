@@ -19,7 +19,15 @@ from fieldfit.plots.style import COLOURS, GREY, draw_band, styled
 from fieldfit.posterior.prediction import Prediction
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import describe
-from fieldfit.posterior.terms import covariate_effect, curved_covariates, effect, fitted_values
+from fieldfit.posterior.terms import (
+    covariate_effect,
+    curved_covariates,
+    effect,
+    fitted_values,
+    named_effect,
+)
+from fieldfit.terms.base import Term
+from fieldfit.terms.field import Field
 from fieldfit.terms.margins import Levels, Margin, Numeric
 
 LEVEL = 0.95
@@ -52,23 +60,31 @@ def _panels(result: Result) -> Iterator[Callable[[Axes], None]]:
         yield functools.partial(
             _curves, [("", curve)], f"All terms in {name}", fitted_values(result, name)
         )
+    fields = set()
     for placed in (placed for predictor in structure.predictors for placed in predictor.placed()):
         term = placed.term
-        if term.curve(2):
-            yield from _smooth_panels(result, placed)
+        if isinstance(term, Field):
+            if term.label not in fields:  # the scales of one field share a panel
+                yield from _smooth_panels(
+                    result, term, named_effect(result, term.label, LEVEL, None)
+                )
+            fields.add(term.label)
+        elif term.curve(2):
+            yield from _smooth_panels(result, term, effect(result, placed, LEVEL, None))
         elif term.hyperparameters and not term.coefficient_names():
             yield functools.partial(_groups, result, placed)
 
 
-def _smooth_panels(result: Result, placed: Placed) -> Iterator[Callable[[Axes], None]]:
+def _smooth_panels(
+    result: Result, term: Term, table: pd.DataFrame
+) -> Iterator[Callable[[Axes], None]]:
     """A curve or a surface for each level of `by`, or for a numeric `by` the coefficient."""
-    term, table = placed.term, effect(result, placed, LEVEL, None)
     covariates = _covariates(table)
     parts = [("", table)]
     if isinstance(term.margins[0], Levels):
         parts = list(table.groupby(covariates.pop(0), sort=False))
     if len(covariates) == 1:
-        title = term.label + ", each level centred" * (len(parts) > 1)
+        title = term.label + ", each level centred" * (len(parts) > 1 and bool(term.curve(2)))
         yield functools.partial(_curves, parts, title, _rug(result, term.margins[-1]))
     else:
         for level, part in parts:
@@ -82,7 +98,7 @@ def _covariates(table: pd.DataFrame) -> list[str]:
 def _rug(result: Result, margin: Margin) -> Array:
     if isinstance(margin, Numeric) and margin.latent:
         return fitted_values(result, margin.latent)
-    return margin.read(result.table)
+    return margin.read(result.table).ravel()
 
 
 def _curves(parts: list[tuple[str, pd.DataFrame]], title: str, rug: Array, ax: Axes) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.families.base import IDENTITY
-from fieldfit.linalg import one_thread
 from fieldfit.model.response import TRANSFORMS
 from fieldfit.posterior.gaussians import Moments
 from fieldfit.posterior.normal_mixture import NormalMixture
@@ -28,7 +27,6 @@ def has_marginals(result: Result, what: str) -> bool:
     return rising and (what != "response" or family.quadratic)
 
 
-@one_thread()
 def marginal_columns(
     predictive: Predictive, what: str, trials: Array, level: float, above: float | None
 ) -> dict[str, Array] | None:

@@ -13,6 +13,7 @@ from fieldfit.arrays import Array
 from fieldfit.errors import FitWarning, InputError, choices, counted, listing
 from fieldfit.families.base import IDENTITY
 from fieldfit.formula.table import Table
+from fieldfit.linalg import one_thread
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.identity import identities
 from fieldfit.posterior.marginal_prediction import has_marginals, marginal_columns
@@ -114,10 +115,11 @@ class Prediction:
                 f"Extrapolating in {counted(rows.sum(), 'row')}: {names} lies outside the fitted "
                 f"data in {self.predictive.table.where(rows)}."
             )
-            warnings.warn(message, FitWarning, stacklevel=4)
+            warnings.warn(message, FitWarning, stacklevel=5)
         return np.asarray(rows)
 
 
+@one_thread()
 def predict(
     result: Result,
     table: Table,
@@ -144,7 +146,7 @@ def predict(
             f"A few extreme draws decide the mean and sd of {table.where(wild.to_numpy())}, as "
             "with few groups on a log link. Rely on lower and upper, or on what='link'."
         )
-        warnings.warn(message, FitWarning, stacklevel=3)
+        warnings.warn(message, FitWarning, stacklevel=4)
     frame.insert(4, "extrapolated", extrapolated)
     return frame.set_axis(table.frame.index)
 
@@ -160,6 +162,7 @@ def _drawn_columns(prediction: Prediction, level: float, above: float | None) ->
     return columns
 
 
+@one_thread()
 def predict_draws(result: Result, table: Table, what: str, exclude: Collection[str]) -> Array:
     prediction = Prediction(result, table, what, exclude)
     prediction.flag_extrapolation()

@@ -39,7 +39,7 @@ class Groups(Term):
                 message = (
                     f"'{level}' is predicted as a new {grouping.name}. Did you mean '{known}'?"
                 )
-                warnings.warn(message, FitWarning, stacklevel=6)
+                warnings.warn(message, FitWarning, stacklevel=7)
         return Term.extrapolated(replace(self, margins=self.margins[1:]), table)
 
     def _grown(self, table: Table) -> tuple["Groups", list[str]]:

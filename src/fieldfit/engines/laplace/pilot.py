@@ -35,11 +35,11 @@ def marginal_of(
     return Marginal(component, siblings, analysis, free, report)
 
 
-def first_peak(marginal: Marginal, guess: Guess | None) -> Peak:
+def first_peak(marginal: Marginal, guess: Guess) -> Peak:
     """Climb from the model's typical values, with the curvature that a pilot found, if any."""
     names = tuple(named.name for named in marginal.free)
     start = np.zeros(len(names))
-    peak = climb(marginal, start, guess.get(names) if guess else None)
+    peak = climb(marginal, start, guess.get(names))
     if peak.height == -math.inf:
         raise InputError(
             "The data and priors do not determine all coefficients. Give the ones with flat "

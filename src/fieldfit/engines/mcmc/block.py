@@ -2,6 +2,7 @@
 
 from fieldfit.arrays import Vector
 from fieldfit.compiled import helper, kernel, vectors
+from fieldfit.engines.mcmc.joint import Joint
 from fieldfit.engines.mcmc.slices import Slice
 from fieldfit.engines.mcmc.step import Step
 from fieldfit.engines.mcmc.surrogate import Surrogate
@@ -26,6 +27,8 @@ class Block(Step):
     component: Component
     surrogate: Surrogate
     hyperparameters: tuple[Hyperparameter, ...]
+    singles: int  # the first so many are updated one by one, and the rest by `joint`
+    joint: Joint
     walks: int  # joint moves of a hyperparameter and the coefficients, per update
     walk_success: float = 1.0  # how often the true posterior confirms them
     # In whitened coordinates a Gaussian's dynamics is a rotation. π/2 gives independent draws.

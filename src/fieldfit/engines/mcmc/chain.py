@@ -7,9 +7,11 @@ import numpy as np
 
 from fieldfit.arrays import Array, Matrix
 from fieldfit.compiled import Record, kernel, vectors
+from fieldfit.engines.base import Guess
 from fieldfit.engines.mcmc.block import Block
 from fieldfit.engines.mcmc.carry_step import CarryStep, carry_step
 from fieldfit.engines.mcmc.gauge_step import gauge_step
+from fieldfit.engines.mcmc.joint import Joint, new_joint
 from fieldfit.engines.mcmc.predictor_step import OVERRELAXED, PLAIN, predictor_step
 from fieldfit.engines.mcmc.step import Clock, Step
 from fieldfit.engines.mcmc.surrogate import new_surrogate
@@ -79,7 +81,13 @@ def analyses(structure: Structure, built: Built) -> list[Analysis | None]:
     ]
 
 
-def new_chain(model: Built, shared: list[Analysis | None], rng: np.random.Generator) -> Chain:
+def new_chain(
+    structure: Structure,
+    model: Built,
+    shared: list[Analysis | None],
+    guess: Guess,
+    rng: np.random.Generator,
+) -> Chain:
     built, clock = model.clone(), Clock()
     steps: list[Step] = []
     for latent in built.latents:
@@ -88,26 +96,35 @@ def new_chain(model: Built, shared: list[Analysis | None], rng: np.random.Genera
             steps.append(
                 gauge_step(latent, built.values, clock, 1 if latent.others else SIDE_PERIOD)
             )
-    blocks = tuple(
-        _block(component, analysis, built, clock)
-        for component, analysis in zip(built.components, shared, strict=True)
-        if analysis
-    )
+    parts = list(zip(structure.all_predictors(), built.components, strict=True))
+    blocks = []
+    for (predictor, component), analysis in zip(parts, shared, strict=True):
+        others = [
+            (p, c) for p, c in parts if c.likelihood is component.likelihood and c is not component
+        ]
+        if analysis:
+            joint = new_joint(predictor, component, others[0] if others else None, guess)
+            blocks.append(_block(component, [c for _, c in others], analysis, joint, built, clock))
     return Chain(Sweep(steps=(*steps, *blocks), clock=clock, built=built), rng)
 
 
-def _block(component: Component, analysis: Analysis, built: Built, clock: Clock) -> Block:
-    others = [
-        c for c in built.components if c.likelihood is component.likelihood and c is not component
-    ]
+def _block(
+    component: Component,
+    others: list[Component],
+    analysis: Analysis,
+    joint: Joint,
+    built: Built,
+    clock: Clock,
+) -> Block:
     uniform = all(
         np.ptp(other.offset) == 0 and all(len(design.cell) == 1 for design in other.designs)
         for other in others
     )
-    surrogate = new_surrogate(component, analysis, uniform)
+    # Beside a field's factorisation, new cross-products cost little.
+    surrogate = new_surrogate(component, analysis, uniform or joint.tries > 0)
     of_response = component.likelihood is built.response
     reach = OVERRELAXED if built.latents else PLAIN
-    return predictor_step(surrogate, clock, reach, 1 if of_response else SIDE_PERIOD)
+    return predictor_step(surrogate, joint, clock, reach, 1 if of_response else SIDE_PERIOD)
 
 
 @kernel

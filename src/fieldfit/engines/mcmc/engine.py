@@ -52,7 +52,12 @@ class MCMC(Engine):
         if self.chains * count * max(len(built.values), 100) > MAX_STORED:
             raise InputError("So many draws would not fit in memory. Ask for fewer, with thin=.")
         seeds = job.seed.spawn(self.chains)
-        chains = [new_chain(built, shared, np.random.Generator(np.random.SFC64(s))) for s in seeds]
+        chains = [
+            new_chain(
+                job.structure, built, shared, job.guess, np.random.Generator(np.random.SFC64(s))
+            )
+            for s in seeds
+        ]
         positions = np.linspace(-1, 1, self.chains) if self.chains > 1 else [0.0]
         for chain, position in zip(chains, positions, strict=True):
             start(chain, job.structure, position)

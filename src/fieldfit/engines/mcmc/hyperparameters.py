@@ -12,9 +12,10 @@ import numpy as np
 from fieldfit.arrays import Vector
 from fieldfit.compiled import helper, kernel, vectors
 from fieldfit.engines.mcmc.block import Block, Hyperparameter, accept
+from fieldfit.engines.mcmc.joint import move_to, propose, read_position
 from fieldfit.engines.mcmc.slices import slice_update
 from fieldfit.engines.mcmc.step import acceptance, tuning_rate
-from fieldfit.engines.mcmc.surrogate import factorise_into
+from fieldfit.engines.mcmc.surrogate import expand_here, factorise_into
 from fieldfit.families.base import SCORE
 from fieldfit.linalg import Factor, backward, forward
 from fieldfit.model.coefficient_prior import correction, gaussian_log_density, refill
@@ -34,7 +35,7 @@ def log_density_of_coefficients(each: Hyperparameter) -> float:
 
 @kernel
 def given_coefficients(block: Block, rng: np.random.Generator) -> None:
-    for each in block.hyperparameters:
+    for each in block.hyperparameters[: block.singles]:
         own = coefficients_of(block.component)[each.term.start :]
         rows, columns, products = each.term.penalty.rows, each.term.penalty.columns, each.products
         for k in range(len(products)):
@@ -53,6 +54,68 @@ def _log_evidence(block: Block, factor: Factor, whitened: Vector) -> float:
     return height + 0.5 * (vectors.dot(whitened, whitened) - factor.log_determinant)
 
 
+@helper
+def _set_pull(block: Block) -> None:
+    component = block.component
+    eta, weight = component.likelihood.current.eta[component.line], component.cross_products.weight
+    residual, target = block.residual, block.surrogate.target
+    for i in range(len(eta)):
+        residual[i] = target[i] - weight[i] * eta[i]
+    transpose(component, residual, block.pull)
+
+
+@helper
+def _try_factor(block: Block) -> float:
+    """The evidence under the values as they are now, into the spare factor and `velocity`."""
+    surrogate = block.surrogate
+    if not factorise_into(surrogate, surrogate.spare):
+        return -math.inf
+    return _log_evidence(block, surrogate.spare, block.velocity)
+
+
+@helper
+def _keep_factor(block: Block) -> None:
+    surrogate = block.surrogate
+    surrogate.factor, surrogate.spare = surrogate.spare, surrogate.factor
+    vectors.copy(block.whitened, block.velocity)
+
+
+@kernel
+def _place_joint(block: Block, position: Vector) -> float:
+    """Returns the log prior, plus the likelihood if the scale moves too."""
+    component, total = block.component, move_to(block.joint, position)
+    for term in component.prior.terms:
+        refill(term, component.values)
+    if len(block.joint.scale):
+        expand_here(block.surrogate)
+        _set_pull(block)
+        total += component.likelihood.current.total
+    return total
+
+
+@kernel
+def _walk_jointly(block: Block, evidence: float, rng: np.random.Generator) -> bool:
+    joint, moved, rate = block.joint, False, tuning_rate(block.clock)
+    read_position(joint)
+    height = evidence + _place_joint(block, joint.position)
+    for attempt in range(joint.tries):
+        leap = joint.leaps and attempt == 0
+        log_ratio = propose(joint, leap, rng)
+        reached = _place_joint(block, joint.proposal)
+        reached += _try_factor(block)
+        chance = acceptance(log_ratio + reached - height)
+        if rng.random() < chance:
+            _keep_factor(block)
+            vectors.copy(joint.position, joint.proposal)
+            height, moved = reached, True
+        if not leap:
+            joint.stride *= math.exp(rate * (chance * block.walk_success - TARGET_ACCEPTANCE))
+    _place_joint(block, joint.position)
+    for j in range(len(joint.centre)):
+        joint.centre[j] += 0.2 * rate * (joint.position[j] - joint.centre[j])
+    return moved
+
+
 @kernel
 def walk(block: Block, rng: np.random.Generator) -> bool:
     """Walk under the surrogate, leaving the coefficients. Returns whether anything moved.
@@ -60,39 +123,32 @@ def walk(block: Block, rng: np.random.Generator) -> bool:
     Afterwards `momentum` is minus the whitened distance from the old mean, and `whitened` leads
     from the coefficients to the new mean.
     """
-    component, surrogate, values = block.component, block.surrogate, block.component.values
-    eta, weight = component.likelihood.current.eta[component.line], component.cross_products.weight
-    residual, target = block.residual, surrogate.target
-    for i in range(len(eta)):
-        residual[i] = target[i] - weight[i] * eta[i]
-    transpose(component, residual, block.pull)
+    surrogate, values = block.surrogate, block.component.values
+    _set_pull(block)
     evidence = _log_evidence(block, surrogate.factor, block.whitened)
     vectors.copy(block.momentum, block.whitened)
     for each in block.hyperparameters:
         each.previous = values[each.unknown.index]
     moved = False
     for _ in range(block.walks):
-        each = block.hyperparameters[int(rng.random() * len(block.hyperparameters))]
+        each = block.hyperparameters[int(rng.random() * block.singles)]
         unknown, old = each.unknown, values[each.unknown.index]
         position = unconstrain(unknown.density, old, rng.random())
         # Steps of nearly one length explore faster than Gaussian ones (Yang and Rodríguez 2013).
         step = each.stride * (0.6 + 0.8 * rng.random()) * (1 if rng.random() < 0.5 else -1)
         log_ratio = -place(unknown, values, position) + place(unknown, values, position + step)
         refill(each.term, values)
-        proposed = -math.inf
-        if factorise_into(surrogate, surrogate.spare):
-            proposed = _log_evidence(block, surrogate.spare, block.velocity)
+        proposed = _try_factor(block)
         chance = acceptance(log_ratio + proposed - evidence)
         if rng.random() < chance:
-            surrogate.factor, surrogate.spare = surrogate.spare, surrogate.factor
-            vectors.copy(block.whitened, block.velocity)
+            _keep_factor(block)
             evidence, moved = proposed, True
         else:
             values[unknown.index] = old
             refill(each.term, values)
         success = chance * block.walk_success
         each.stride *= math.exp(tuning_rate(block.clock) * (success - TARGET_ACCEPTANCE))
-    return moved
+    return (block.joint.tries > 0 and _walk_jointly(block, evidence, rng)) or moved
 
 
 @kernel

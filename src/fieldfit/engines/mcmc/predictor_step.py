@@ -15,6 +15,7 @@ from fieldfit.engines.mcmc.hyperparameters import (
     log_density_of_coefficients,
     walk,
 )
+from fieldfit.engines.mcmc.joint import Joint
 from fieldfit.engines.mcmc.step import Clock
 from fieldfit.engines.mcmc.surrogate import Surrogate, factorise_into, refresh
 from fieldfit.linalg import backward
@@ -27,9 +28,12 @@ OVERRELAXED = 2.8
 MAX_WALKS = 4
 
 
-def predictor_step(surrogate: Surrogate, clock: Clock, reach: float, period: int) -> Block:
+def predictor_step(
+    surrogate: Surrogate, joint: Joint, clock: Clock, reach: float, period: int
+) -> Block:
     component = surrogate.component
-    hyperparameters = tuple(
+    together = [unknown.index for unknown in joint.unknowns]
+    hyperparameters = [
         Hyperparameter(
             log_likelihood=log_density_of_coefficients,
             values=component.values,
@@ -39,15 +43,18 @@ def predictor_step(surrogate: Surrogate, clock: Clock, reach: float, period: int
         )
         for term in component.prior.terms
         for unknown in term.unknowns
-    )
+    ]
+    singles = len(hyperparameters) - len(together)
     return Block(
         update=update,
         clock=clock,
         period=period,
         component=component,
         surrogate=surrogate,
-        hyperparameters=hyperparameters,
-        walks=min((len(hyperparameters) + 2) // 3, MAX_WALKS),
+        hyperparameters=tuple(sorted(hyperparameters, key=lambda h: h.unknown.index in together)),
+        singles=singles,
+        joint=joint,
+        walks=min((singles + 2) // 3, MAX_WALKS),
         reach=reach,
         angle=1.0,
         residual=np.zeros(len(component.offset)),
@@ -81,6 +88,6 @@ def update(block: Block, rng: np.random.Generator) -> None:
         walk(block, rng)
         _draw_exactly(block, rng)
         return
-    if block.walks and walk(block, rng):
+    if len(block.hyperparameters) and walk(block, rng):
         confirm_walk(block, rng)
     hamiltonian_update(block, rng)

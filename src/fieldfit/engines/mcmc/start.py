@@ -23,6 +23,7 @@ from fieldfit.model.likelihood import begin_trial
 from fieldfit.model.structure import Structure
 
 SD_FACTOR = 10.0
+FIELD_FACTOR = 2.0  # from a pilot's mode. Much further, and the mesh would not suit the range.
 AWAY = 3.0  # in conditional posterior sds
 MAX_NEWTON_STEPS = 60
 MAX_HALVINGS = 40
@@ -34,7 +35,8 @@ def start(chain: Chain, structure: Structure, position: float) -> None:
     for term, _, places in structure.placed():
         for index, parameter in enumerate(term.hyperparameters, places.start):
             if parameter.upper == math.inf:
-                built.values[index] = parameter.allowed(parameter.typical * SD_FACTOR**position)
+                factor = SD_FACTOR if term.positions() is None else FIELD_FACTOR
+                built.values[index] = parameter.allowed(parameter.typical * factor**position)
     settle(built)
     for latent in built.latents:
         mean, sd = np.empty((2, len(latent.truth)))

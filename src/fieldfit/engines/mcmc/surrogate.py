@@ -37,11 +37,11 @@ class Surrogate(Record):
     changed: bool = True  # since `factor` was computed
 
 
-def new_surrogate(component: Component, analysis: Analysis, uniform_weights: bool) -> Surrogate:
+def new_surrogate(component: Component, analysis: Analysis, always_cheap: bool) -> Surrogate:
     rows, entries = len(component.offset), len(component.rows)
     work = sum(multiplications(p) for p in component.cross_products.pairs if not p.moves)
     one_pass = sum(len(design.values) + rows for design in component.designs)
-    cheap = uniform_weights or work < 2 * one_pass
+    cheap = always_cheap or work < 2 * one_pass
     return Surrogate(
         component=component,
         cheap=cheap,
@@ -111,9 +111,21 @@ def refresh(surrogate: Surrogate, clock: Clock, current: bool) -> None:
     if current or surrogate.live or due:
         _adopt(surrogate, current or surrogate.live)
     if current or surrogate.live or due or surrogate.moves:
-        write_cross_products(component.cross_products, surrogate.unpenalised)
-        vectors.add(surrogate.unpenalised, 1.0, component.anchor_precision)
+        _write_unpenalised(surrogate)
         surrogate.changed = True
+
+
+@helper
+def _write_unpenalised(surrogate: Surrogate) -> None:
+    write_cross_products(surrogate.component.cross_products, surrogate.unpenalised)
+    vectors.add(surrogate.unpenalised, 1.0, surrogate.component.anchor_precision)
+
+
+@kernel
+def expand_here(surrogate: Surrogate) -> None:
+    """For a live surrogate whose weights have changed."""
+    _adopt(surrogate, True)
+    _write_unpenalised(surrogate)
 
 
 @kernel
