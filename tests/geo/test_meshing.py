@@ -199,6 +199,13 @@ def test_build_in_degrees(west):
         Mesh.build(frame, max_edge=0.002)
 
 
+@pytest.mark.parametrize("size", [0.001, 3])
+def test_points_may_lie_on_a_boundary_in_degrees(size):
+    boundary = shapely.box(5, 60, 5 + size, 60 + size)
+    mesh = Mesh.build(GRID * size + [5, 60], boundary=boundary, crs=4326)
+    assert area(mesh) == pytest.approx(boundary.area, rel=0.01)
+
+
 def test_build_converts_a_boundary_to_the_coordinates():
     points = gpd.GeoSeries(shapely.points(CLOUD / 100 + [5, 52]), crs=4326)
     field = shapely.box(4.999, 51.999, 5.011, 52.011)

@@ -26,11 +26,13 @@ def surroundings(points: Array, offset: float, bridge: float, step: float) -> An
         return hull.buffer(_radius(offset, step), quad_segs=8)
     centres, error = thinned(points, offset / 16)
     radius, closing = _radius(offset + error, step), step
-    grown = shapely.union_all(
-        shapely.buffer(_alpha_shape(centres, offset, bridge), radius + closing, quad_segs=8)
-    )
+    grown = shapely.buffer(_alpha_shape(centres, offset, bridge), radius + closing, quad_segs=8)
+    # Part by part, since shapely takes quadratic time over many islands at once.
+    parts = shapely.get_parts(shapely.disjoint_subset_union_all(grown))
     # Shrinking closes slits. Going too far and growing back rounds the spikes that this leaves.
-    return grown.buffer(-closing - radius / 2, quad_segs=8).buffer(radius / 2, quad_segs=8)
+    for distance in (-closing - radius / 2, radius / 2):
+        parts = shapely.buffer(parts, distance, quad_segs=8)
+    return shapely.multipolygons(shapely.get_parts(parts))
 
 
 def _radius(offset: float, step: float) -> float:

@@ -56,10 +56,10 @@ class Grading(NamedTuple):
         return [lattice.enclosed(segments / 2**k, zone) for k, zone in enumerate(self.zones)]
 
 
-def grading(points: Array, offset: float, ratio: float) -> Grading:
-    """Unit spacing within `offset` of the points, growing to at most `ratio`."""
+def grading(fine: Runs, ratio: float) -> Grading:
+    """Unit spacing in the fine zone, growing to at most `ratio`."""
     doublings = math.floor(math.log2(ratio))
-    zones = [_fine_zone(points, offset)]
+    zones = [fine]
     for _ in range(doublings):
         zones.append(zones[-1].dilated(BAND).halved())
     return Grading(tuple(zones), ratio if ratio > NEAR_POWER * 2**doublings else 2.0**doublings)
@@ -70,7 +70,7 @@ def thinned(points: Array, cell: float) -> tuple[Array, float]:
     return as_pairs(np.unique(as_complex(np.round(points / cell)))) * cell, cell / math.sqrt(2)
 
 
-def _fine_zone(points: Array, offset: float) -> Runs:
+def fine_zone(points: Array, offset: float) -> Runs:
     """The corners of every lattice triangle within `offset` of a point, with narrow gaps closed."""
     centres, error = thinned(points, max(1 / 8, offset / 32))
     reach, closing = offset + error + 1, float(np.clip(offset, *CLOSING))

@@ -14,7 +14,8 @@ from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.geo import node_count, outlines
 from fieldfit.geo.extension import surroundings
-from fieldfit.geo.grading import Grading, grading
+from fieldfit.geo.grading import Grading, fine_zone, grading
+from fieldfit.geo.lattice import Runs
 from fieldfit.geo.mesh import MAX_NODES, Mesh, unchecked_mesh
 from fieldfit.geo.outlines import Outline, outline_of
 from fieldfit.geo.simplifying import essential
@@ -29,6 +30,7 @@ DETAIL = 0.25  # shorter edges of a boundary are simplified
 LEAST_CUTOFF = 1e-3
 LEAST_OFFSET = 0.5
 WIDEST = 1e8  # the lattice's keys and GRAIN both hold up to here
+HOPELESS = 1.5 * MAX_NODES  # beyond this, even counting more closely can take long
 THINNEST = 1e-3  # a transect's width over its length
 # Where a triangle is tested for being in the fine zone: its centre, corners and sides.
 PROBES = np.vstack([np.full(3, 1 / 3), 0.05 + 0.85 * np.eye(3), 0.475 - 0.425 * np.eye(3)])
@@ -72,11 +74,14 @@ class MeshPlan:
 
     @cached_property
     def nodes(self) -> int:
-        """An estimate, within about a quarter."""
+        """An estimate, within about a quarter. Far beyond the cap, it may be a lower bound."""
+        uncut = self._boundary is None and self._inner_offset <= node_count.WIDE_OFFSET
+        if uncut and self._fine_zone.size > HOPELESS:
+            return self._fine_zone.size
         count = node_count.from_areas(self._outline, self._points, self._inner_offset, self._ratio)
-        if count < 2 * MAX_NODES:  # beyond that, even counting more closely can take long
+        if count < HOPELESS:
             count = node_count.inside(self._grading, self._outline)
-        if count < 2 * MAX_NODES:
+        if count < HOPELESS:
             count += node_count.along(self._rim)
             count += node_count.around(self._points[self._point_nodes])
         return round(count)
@@ -106,8 +111,12 @@ class MeshPlan:
         return scaled
 
     @cached_property
+    def _fine_zone(self) -> Runs:
+        return fine_zone(self._points, self._inner_offset)
+
+    @cached_property
     def _grading(self) -> Grading:
-        return grading(self._points, self._inner_offset, self._ratio)
+        return grading(self._fine_zone, self._ratio)
 
     @cached_property
     def _exact_outline(self) -> Outline:

@@ -1,5 +1,6 @@
 """A user's boundary, in any of the usual forms, as a valid shapely polygon."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,8 +45,13 @@ def planar_boundary(region: Any, projection: Projection | None, crs: object = No
         shapely.transform(polygon, projection.to_plane)
     except InputError as error:
         raise InputError(f"The boundary does not match the data. {error}") from None
-    # Straight lines in degrees are curves on the plane.
-    return as_polygon(shapely.transform(polygon.segmentize(STRAIGHT), projection.to_plane))
+    return as_polygon(shapely.transform(_in_short_chords(polygon), projection.to_plane))
+
+
+def _in_short_chords(polygon: Any) -> Any:
+    """Straight lines in degrees bend on the plane. A hair's margin keeps the points on them in."""
+    chord = min(STRAIGHT, polygon.length / 2)
+    return polygon.buffer(chord * math.radians(chord) / 2, join_style="mitre").segmentize(STRAIGHT)
 
 
 def _is_swapped(polygon: Any, projection: Projection) -> bool:
