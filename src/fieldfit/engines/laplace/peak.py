@@ -103,8 +103,14 @@ def sharpen(marginal: Marginal, peak: Peak) -> Peak:
 
 
 def whitening(curvature: Array) -> Array:
-    """A with A A′ = curvature⁻¹, whose columns stay as near to the axes as they can."""
+    """A with A A′ = curvature⁻¹, by a pivoted Cholesky factorisation.
+
+    Its first column follows the longest ridge, and independent coordinates keep their own axes.
+    """
     covariance = np.linalg.inv(curvature)
-    sds = np.sqrt(np.diag(covariance))
-    sizes, directions = np.linalg.eigh(covariance / sds / sds[:, None])
-    return np.asarray(sds[:, None] * (directions * np.sqrt(np.abs(sizes)) @ directions.T))
+    axes = np.empty_like(covariance)
+    for column in axes.T:
+        pivot = np.argmax(np.diag(covariance))
+        column[:] = covariance[pivot] / math.sqrt(covariance[pivot, pivot])
+        covariance -= np.outer(column, column)
+    return axes
