@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldfit.engines.base import Engine, Guess, Job
+from fieldfit.engines.base import Engine, Guess, Job, Mixture, Sample
 from fieldfit.engines.laplace import Laplace
 from fieldfit.engines.laplace.pilot import pilot
 from fieldfit.engines.mcmc import MCMC
@@ -28,7 +28,7 @@ from fieldfit.model.structure import Structure
 from fieldfit.posterior import checks
 from fieldfit.posterior.result import Result
 from fieldfit.progress import reporting
-from fieldfit.terms.base import Pilot, Space
+from fieldfit.terms.base import Space
 
 ENGINES: dict[str, tuple[type[Engine], ...]] = {
     "auto": (Laplace, MCMC),  # the quickest first
@@ -36,6 +36,7 @@ ENGINES: dict[str, tuple[type[Engine], ...]] = {
     "mcmc": (MCMC,),
 }
 MAX_PILOTS = 6
+TAKE_OVER_NODES = 3  # times as many as the engine would choose for itself
 
 Report = Callable[[str, int, int], None]
 
@@ -58,38 +59,29 @@ def fit(
     engines, seed = _engines(settings.engine), _seed(settings.seed)
     with one_thread(), reporting(settings.progress) as report:
         frame = as_frame(data, specification.column_names() - set(context)).copy()
-        refreeze = functools.partial(freeze, specification, frame, context, settings.missing)
-        space = Space(
-            frame_crs(frame) if settings.crs is None else settings.crs, engines[0].most_nodes
-        )
-        frozen = refreeze(space)
+        freeze_in = functools.partial(freeze, specification, frame, context, settings.missing)
+        crs = frame_crs(frame) if settings.crs is None else settings.crs
+        frozen = freeze_in(space := Space(crs, engines[0].most_nodes))
         _refuse_improper(frozen)
-        ordered = frozen.table.take(standard_order(frozen.table, frozen.columns))
-        notes: tuple[str, ...] = ()
-        for engine in _able(engines, frozen.structure):
-            if engine.most_nodes != space.most_nodes and _is_adaptive(frozen.structure):
-                frozen = refreeze(space := replace(space, most_nodes=engine.most_nodes))
-            final, guess = _after_pilots(
-                frozen, engine, lambda p: refreeze(replace(space, pilot=p)), ordered, report
-            )  # noqa: B023
-            built, seeds = build(final.structure, ordered), np.random.SeedSequence(seed)
-            sample = engine.run(
-                Job(final.structure, built, seeds, settings.executor, report, guess)
-            )
-            if not sample.problems or engine is engines[-1]:
-                break
-            notes = (f"MCMC took over from the Laplace engine. {sample.problems[0].message}",)
-        result = Result(
-            specification,
-            final.structure,
-            final.table,
-            final.columns,
-            sample,
-            seed,
-            (*final.notes, *notes),
-            (),
-        )
-        problems = (*final.problems, *checks.problems(result, ordered), *sample.problems)
+        engine, *reserves = _able(engines, frozen.structure)
+        if engine.most_nodes != space.most_nodes and _is_adaptive(frozen.structure):
+            frozen = freeze_in(space := Space(crs, engine.most_nodes))
+        rows = frozen.table.take(standard_order(frozen.table, frozen.columns))
+
+        def run(engine: Engine, frozen: Frozen) -> tuple[Frozen, Sample | Mixture]:
+            frozen, guess = _after_pilots(frozen, engine, freeze_in, space, rows, report)
+            built, seeds = build(frozen.structure, rows), np.random.SeedSequence(seed)
+            job = Job(frozen.structure, built, seeds, settings.executor, report, guess)
+            return frozen, engine.run(job)
+
+        frozen, sample = run(engine, frozen)
+        notes = frozen.notes
+        if sample.problems and reserves and _can_take_over(reserves[0], frozen.structure):
+            notes += (f"MCMC took over from the Laplace engine. {sample.problems[0].message}",)
+            frozen, sample = run(reserves[0], frozen)
+        structure, table, columns = frozen.structure, frozen.table, frozen.columns
+        result = Result(specification, structure, table, columns, sample, seed, notes, ())
+        problems = (*frozen.problems, *checks.problems(result, rows), *sample.problems)
         return replace(result, problems=problems)
 
 
@@ -104,17 +96,31 @@ def _is_adaptive(structure: Structure) -> bool:
     return any(placed.term.adaptive for placed in structure.placed())
 
 
+def _field_nodes(structure: Structure) -> int:
+    return sum(term.size for term, _, _ in structure.placed() if term.positions() is not None)
+
+
+def _can_take_over(engine: Engine, structure: Structure) -> bool:
+    """It must keep the mesh, since a coarser one would cost more accuracy than it gained."""
+    return _field_nodes(structure) <= TAKE_OVER_NODES * engine.most_nodes
+
+
 def _after_pilots(
-    frozen: Frozen, engine: Engine, refreeze: Callable[[Pilot], Frozen], rows: Table, report: Report
+    frozen: Frozen,
+    engine: Engine,
+    freeze_in: Callable[[Space], Frozen],
+    space: Space,
+    rows: Table,
+    report: Report,
 ) -> tuple[Frozen, Guess]:
     """Fit roughly and freeze again, until the automatic meshes suit the fitted ranges."""
-    spatial = any(placed.term.positions() is not None for placed in frozen.structure.placed())
     guess: Guess = {}
+    wants_start = engine.wants_start and _field_nodes(frozen.structure) > 0
     for count in range(MAX_PILOTS):
-        if not (_is_adaptive(frozen.structure) or (count == 0 and spatial and engine.wants_start)):
+        if not (_is_adaptive(frozen.structure) or (count == 0 and wants_start)):
             break
         found, guess = pilot(frozen.structure, build(frozen.structure, rows), guess, report)
-        frozen = refreeze(found)
+        frozen = freeze_in(replace(space, pilot=found))
     return frozen, guess
 
 

@@ -11,10 +11,11 @@ from fieldfit.arrays import Array
 from fieldfit.engines.laplace.effort import Effort
 from fieldfit.engines.laplace.marginal import Marginal
 from fieldfit.engines.laplace.peak import Peak, climb, sharpen, whitening
-from fieldfit.engines.laplace.surface import HigherPoint, Surface, lattice
+from fieldfit.engines.laplace.surface import HigherPoint, Surface, Surprise, lattice
 
 SAMPLE = 12_000
 MAX_SEARCHES = 4
+FURTHEST = 10.0  # from the peak. Beyond a factor of e¹⁰ in an sd, rounding makes false peaks.
 RESTART_STEP = 2.5  # in the logarithm of each sd and range
 NEGLIGIBLE_MODE = 4.0  # in log posterior mass
 MISSED = 2.0  # how far the interpolant may fall short of a mode that it is taken to cover
@@ -28,7 +29,7 @@ class Exploration(NamedTuple):
     log_weights: Array  # their exponentials sum to the integral of the posterior
     points: Array  # where the posterior was evaluated
     falls: Array  # and how far below the peak it was
-    error: float = 0.0  # of the interpolant
+    surprise: Surprise = Surprise(0.0, 0.0)
     rival: bool = False  # there is another mode, which the sample misses
 
 
@@ -62,11 +63,13 @@ def explore(marginal: Marginal, peak: Peak, effort: Effort) -> Exploration:
 def _around(
     marginal: Marginal, peak: Peak, axes: Array, rivals: list[Peak], effort: Effort
 ) -> Exploration:
-    dimensions = len(axes)
-    surface = Surface(
-        lambda z: peak.height - marginal(peak.position + axes @ z), dimensions, effort.thorough
-    )
-    surface.refine(2 * dimensions + 2, effort.least_points, effort.most_points)
+    def fall_at(z: Array) -> float:
+        if np.abs(step := axes @ z).max() > FURTHEST:
+            return math.inf
+        return peak.height - marginal(peak.position + step)
+
+    surface = Surface(fall_at, len(axes), effort.thorough)
+    surface.refine(axes, effort.least_points, effort.most_points)
     cloud = surface.cloud(SAMPLE)
     constant = peak.height + np.linalg.slogdet(axes)[1] - math.log(SAMPLE)
     missed = [
@@ -81,7 +84,7 @@ def _around(
         constant - cloud.falls - cloud.log_proposal,
         peak.position + np.array(surface.points) @ axes.T,
         np.array(surface.falls),
-        surface.error,
+        surface.surprise,
         any(missed),
     )
 

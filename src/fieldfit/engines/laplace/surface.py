@@ -5,22 +5,33 @@ true fall Δ differs where a ridge bends, and t = log (c + Δ)/(c + Δ₀) is in
 Each batch of new points is predicted before it is evaluated, which measures the error.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, spatial, special
+from scipy import spatial, special
 
 from fieldfit.arrays import Array
+from fieldfit.engines.laplace.interpolant import Interpolant
 from fieldfit.engines.laplace.profile import STEEPEST, Profile
 
 CUSHION = 3.0  # c
 HIGHER = 1.0  # a point this far above the supposed mode starts the search anew
-TOLERANCE = 0.1  # root mean square error of the log density, weighted by the posterior
 CANDIDATES = 1_024
 SHORTLIST = 200
-CHUNK = 1_024
+
+
+class Surprise(NamedTuple):
+    """What the last batch of points showed."""
+
+    error: float  # root mean square error of the log density, weighted by the posterior
+    shift: float  # the most that it moved a reported quantile, in sds
+
+
+NEGLIGIBLE_ERROR = 0.1
+TOLERATED = Surprise(0.7, 0.08)
 
 
 class HigherPoint(Exception):
@@ -48,7 +59,7 @@ class Surface:
         # Flatter than the posterior, but not so flat that many dimensions leave no weight.
         self.temperature = 1 + 2 / math.sqrt(dimensions)
         self._wide: tuple[Array, Array] | None = None
-        self.error = math.inf
+        self.surprise = Surprise(math.inf, math.inf)
         self._fit()
 
     def _evaluate(self, z: Array) -> float:
@@ -63,26 +74,14 @@ class Surface:
         return np.column_stack([each.root(x) for each, x in zip(self.profiles, z.T, strict=True)])
 
     def _fit(self) -> None:
-        """Krige t, with the likeliest of a few lengths."""
-        roots = self._known = self._roots(np.array(self.points))
+        roots = self._roots(np.array(self.points))
         base = np.minimum(0.5 * np.sum(roots**2, axis=1), STEEPEST)
-        t = np.log((CUSHION + np.array(self.falls)) / (CUSHION + base))
-        distances, best = spatial.distance.cdist(roots, roots), math.inf
-        for length in (1.0, 2.0, 4.0):
-            root = linalg.cholesky(_kernel(distances / length) + 1e-5 * np.eye(len(t)), lower=True)
-            weights = linalg.cho_solve((root, True), t, check_finite=False)
-            cost = len(t) * math.log(t @ weights + 1e-12) + 2 * np.log(np.diag(root)).sum()
-            if cost < best:
-                best, self._length, self._weights = cost, length, weights
+        self._t = Interpolant(roots, np.log((CUSHION + np.array(self.falls)) / (CUSHION + base)))
 
     def predict(self, z: Array) -> Array:
         roots = self._roots(z)
-        t = [
-            _kernel(spatial.distance.cdist(part, self._known) / self._length) @ self._weights
-            for part in np.split(roots, range(CHUNK, len(z), CHUNK))
-        ]
         base = 0.5 * np.sum(roots**2, axis=1)
-        return np.asarray((CUSHION + base) * np.exp(np.concatenate(t)) - CUSHION)
+        return np.asarray((CUSHION + base) * np.exp(self._t(roots)) - CUSHION)
 
     def cloud(self, count: int) -> Cloud:
         """Half from the flattened profiles, and half from a wide fit to the last cloud."""
@@ -108,23 +107,44 @@ class Surface:
         self._wide = weights @ z, np.linalg.cholesky(covariance) * math.sqrt(3) / math.pi
         return cloud
 
-    def refine(self, batch: int, least: int, most: int) -> None:
-        """Add batches of points until they are predicted well, within limits on their number."""
-        while len(self.points) < most and (self.error > TOLERANCE or len(self.points) < least):
-            cloud = self.cloud(CANDIDATES * (1 + len(self.profiles) // 3))
+    def refine(self, axes: Array, least: int, most: int) -> None:
+        """Add batches of points until one changes little, within limits on their number.
+
+        `axes` turns z into the hyperparameters, whose quantiles are watched.
+        """
+        batch = 2 * len(axes) + 2
+        while len(self.points) < most and (not self.settled or len(self.points) < least):
+            cloud = self.cloud(CANDIDATES * (2 + len(axes) // 3))
             listed = np.unique(resample(cloud.weights(self.temperature), SHORTLIST))
-            chosen = listed[_far_apart(self._roots(cloud.z[listed]), self._known, batch)]
+            chosen = listed[_far_apart(self._roots(cloud.z[listed]), self._t.points, batch)]
             found = np.array([self._evaluate(z) for z in cloud.z[chosen]])
             expected = np.minimum(cloud.falls[chosen], STEEPEST)
             weights = special.softmax(np.minimum(found, expected) * (1 / self.temperature - 1))
-            self.error = math.sqrt(weights @ np.minimum((found - expected) ** 2, 9))
             self._fit()
+            after = cloud._replace(falls=self.predict(cloud.z))
+            self.surprise = Surprise(
+                math.sqrt(weights @ np.minimum((found - expected) ** 2, 9)),
+                _quantile_shift(axes @ cloud.z.T, cloud.weights(), after.weights()),
+            )
             batch = max(batch, len(self.points) // 3)
 
+    @property
+    def settled(self) -> bool:
+        error, shift = self.surprise
+        return error < NEGLIGIBLE_ERROR or (error < TOLERATED.error and shift < TOLERATED.shift)
 
-def _kernel(distances: Array) -> Array:
-    """Matérn, with ν = 5/2."""
-    return np.asarray((1 + distances * (1 + distances / 3)) * np.exp(-distances))
+
+def _quantile_shift(coordinates: Array, before: Array, after: Array) -> float:
+    """The furthest that new weights move a coordinate's median or 95% interval, in sds."""
+    shifts = []
+    for line in coordinates:
+        order = np.argsort(line)
+        old, new = (
+            np.interp((0.025, 0.5, 0.975), np.cumsum(each[order]), line[order])
+            for each in (before, after)
+        )
+        shifts.append(np.abs(new - old).max() / ((new[2] - new[0]) / 3.92 + 1e-12))
+    return float(max(shifts))
 
 
 def _far_apart(candidates: Array, known: Array, count: int) -> list[int]:
@@ -138,12 +158,11 @@ def _far_apart(candidates: Array, known: Array, count: int) -> list[int]:
 
 
 def lattice(count: int, dimensions: int) -> Array:
-    """Points spread more evenly than random ones: multiples of the generalised golden ratio."""
-    ratio = 2.0
-    for _ in range(40):
-        ratio = (1 + ratio) ** (1 / (dimensions + 1))
-    steps = ratio ** -np.arange(1.0, dimensions + 1)
-    return np.asarray((0.5 + np.arange(count)[:, None] * steps) % 1)
+    """Points spread more evenly than random ones: multiples of the primes' square roots."""
+    primes = (n for n in itertools.count(2) if all(n % k for k in range(2, n)))
+    steps = np.sqrt(list(itertools.islice(primes, dimensions)))
+    points = 0.5 + np.arange(count)[:, None] * steps
+    return np.asarray(points - np.floor(points))
 
 
 def resample(weights: Array, count: int) -> Array:
