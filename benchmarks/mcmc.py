@@ -9,8 +9,6 @@ by side where they are installed.
 """
 
 import argparse
-import runpy
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,7 +18,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cases import CASES, REFERENCE, smallest_effective_size
+from cases import CASES, smallest_effective_size
+from peers import figure, machine_speed, works
 
 import fieldfit as ff
 
@@ -60,12 +59,6 @@ def peer(command, case):
 
 def installed_peers(options):
     """Each peer's command, and the cases that it can fit."""
-
-    def works(*command):
-        return (
-            shutil.which(command[0]) and not subprocess.run(command, capture_output=True).returncode
-        )
-
     peers = {}
     if works(options.pymc, "-c", "import pymc, nutpie"):
         peers["nutpie"] = [options.pymc, HERE / "peer_pymc.py"], lambda case: case.design == "sine"
@@ -81,11 +74,8 @@ def main():
     parser.add_argument("--rscript", default="Rscript", help="an Rscript with bamlss")
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
-    if not REFERENCE.is_dir():
-        sys.exit("The benchmark's data are in ../shared/reference, which is absent.")
     warnings.simplefilter("ignore", ff.FitWarning)
-    yardstick = runpy.run_path(str(REFERENCE / "yardstick.py"))
-    speed = yardstick["RECORDED_SECONDS"] / yardstick["seconds"]()
+    speed = machine_speed()
     peers = {} if options.no_peers else installed_peers(options)
     print(f"This machine runs at {speed:.2f} of the yardstick. Ours is the median of 3 seeds.\n")
     columns = ["case", "fieldfit", "target", *(f"{name} | ratio" for name in ["BayesX", *peers])]
@@ -97,10 +87,6 @@ def main():
         for theirs in (speed * case.bayesx, *rates):
             cells += [figure(theirs), figure(rate / theirs)] if theirs else ["", ""]
         print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def figure(value):
-    return f"{float(f'{value:.3g}'):,g}"
 
 
 if __name__ == "__main__":

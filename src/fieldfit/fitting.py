@@ -119,7 +119,8 @@ def _after_pilots(
     for count in range(MAX_PILOTS):
         if not (_is_adaptive(frozen.structure) or (count == 0 and wants_start)):
             break
-        found, guess = pilot(frozen.structure, build(frozen.structure, rows), guess, report)
+        built = build(frozen.structure, rows)
+        found, guess = pilot(frozen.structure, built, guess, report, wants_start)
         frozen = freeze_in(replace(space, pilot=found))
     return frozen, guess
 

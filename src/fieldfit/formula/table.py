@@ -105,6 +105,8 @@ def _with_dates(column: pd.Series) -> pd.Series:
 class Table:
     frame: pd.DataFrame
     context: Mapping[str, Any] = field(default_factory=dict)
+    # Room for what is slow to derive from the rows, such as projected coordinates.
+    derived: dict[object, Array] = field(default_factory=dict, init=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.frame)

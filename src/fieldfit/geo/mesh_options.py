@@ -11,7 +11,7 @@ from fieldfit.errors import InputError
 from fieldfit.geo.mesh import MAX_NODES, Mesh
 from fieldfit.geo.mesh_checks import finite_points
 from fieldfit.geo.meshing import MeshPlan, is_transect
-from fieldfit.geo.projection import Projection, projection_for
+from fieldfit.geo.projection import Projection, crs_of, projection_for
 from fieldfit.geo.regions import planar_boundary
 from fieldfit.geo.triangles import sides, signed_areas
 from fieldfit.io.frames import frame_crs
@@ -43,7 +43,9 @@ def built_mesh(
         *edges,
         *_offsets(offset, edges[0], extent),
         cutoff=gap,
-        boundary=None if boundary is None else planar_boundary(boundary, projection, crs),
+        boundary=None
+        if boundary is None
+        else planar_boundary(boundary, projection, crs_of(names, crs)),
         nodes_at_points=gap > 0,
     )
     if projection and plan.nodes > MAX_NODES:

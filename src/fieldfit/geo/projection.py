@@ -89,6 +89,21 @@ def projection_for(coordinates: Array, names: Sequence[str], crs: object) -> Pro
     return _centred(longitude, latitude, latitude_first, names)
 
 
+def crs_of(names: Sequence[str], crs: object) -> str | None:
+    """The name of the CRS that these columns are known to be in."""
+    if isinstance(crs, FrameCRS):
+        return crs.crs if crs.axes(names) else None
+    return None if crs is None else str(read_crs(crs).to_string())
+
+
+def refuse_other_crs(fitted: str | None, new: str | None) -> None:
+    if fitted and new and fitted != new and not read_crs(fitted).equals(new, True):
+        raise InputError(
+            f"The new coordinates are in {read_crs(new).name}, but the fit's are in "
+            f"{read_crs(fitted).name}. Convert them first, as with .to_crs({fitted!r})."
+        )
+
+
 def read_crs(crs: object) -> Any:
     import pyproj
 

@@ -9,7 +9,6 @@ import numpy as np
 from fieldfit.errors import InputError
 from fieldfit.geo.mesh_checks import finite_points
 from fieldfit.geo.projection import Projection, read_crs
-from fieldfit.io.frames import FrameCRS
 
 STRAIGHT = 0.01  # degrees; a parallel strays under 3 cm from so short a chord
 FORMS = (
@@ -28,12 +27,10 @@ def as_polygon(region: Any) -> Any:
     return polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
 
 
-def planar_boundary(region: Any, projection: Projection | None, crs: object = None) -> Any:
+def planar_boundary(region: Any, projection: Projection | None, crs: str | None = None) -> Any:
     """A boundary on the data's plane. One from GeoPandas is converted from its own CRS."""
     import shapely
 
-    if isinstance(crs, FrameCRS):
-        crs = crs.crs
     if getattr(region, "crs", None) and (projection or crs is not None):
         region = region.to_crs(4326 if projection else read_crs(crs))
     polygon = as_polygon(region)

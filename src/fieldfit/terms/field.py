@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from fieldfit.errors import InputError
 from fieldfit.formula.options import Options
 from fieldfit.formula.syntax import Items, Name, as_written
 from fieldfit.formula.table import Table, as_dates
-from fieldfit.geo.projection import Projection, projection_for
+from fieldfit.geo.projection import Projection, crs_of, projection_for, refuse_other_crs
 from fieldfit.io.archive import storable
+from fieldfit.io.frames import FrameCRS, frame_crs
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import pc_range
 from fieldfit.terms.base import Site, Term
@@ -30,6 +31,7 @@ class Places(Margin):
 
     expression: Items
     projection: Projection | None
+    crs: str | None
     low: Array  # the fitted rows' bounding box, in the data's own coordinates
     high: Array
     dated: bool
@@ -42,13 +44,21 @@ class Places(Margin):
         raise NotImplementedError
 
     def as_given(self, table: Table) -> Array:
+        if isinstance(crs := frame_crs(table.frame), FrameCRS):
+            names = [as_written(node) for node in self.expression.items]
+            refuse_other_crs(self.crs, crs_of(names, crs))
         return np.column_stack([table.numbers(node) for node in self.expression.items])
 
     def planar(self, coordinates: Array) -> Array:
         return self.projection.to_plane(coordinates) if self.projection else coordinates
 
     def read(self, table: Table) -> Array:
-        return self.planar(self.as_given(table))
+        if self.projection is None:
+            return self.as_given(table)
+        key = self.expression, astuple(self.projection)
+        if key not in table.derived:
+            table.derived[key] = self.planar(self.as_given(table))
+        return table.derived[key]
 
     def grid(self, points: int) -> tuple[Array, Any]:
         """A lattice over the bounding box in the data's coordinates, the first varying slowest."""
@@ -127,8 +137,9 @@ def survey(options: Options, site: Site) -> Survey:
     note = f"{' and '.join(names)} are degrees. They were projected, so ranges are in metres."
     if projection and note not in site.notes:
         site.notes.append(note)
-    places = Places(Items(nodes), projection, given.min(axis=0), given.max(axis=0), any(dated))
-    points = distinct_points(places.planar(given))
+    crs, low, high = crs_of(names, site.space.crs), given.min(axis=0), given.max(axis=0)
+    places = Places(Items(nodes), projection, crs, low, high, any(dated))
+    points = distinct_points(places.read(site.table))
     asked = points[:: math.ceil(len(points) / MOST_NEIGHBOUR_QUERIES)]
     tree = spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
     spacing = float(np.median(tree.query(asked, 2)[0][:, 1]))

@@ -12,7 +12,7 @@ from fieldfit.formula.options import Options
 from fieldfit.formula.syntax import Call
 from fieldfit.geo.mesh import Mesh
 from fieldfit.geo.meshing import is_transect
-from fieldfit.geo.regions import as_polygon
+from fieldfit.geo.regions import planar_boundary
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import normal, pc_range
 from fieldfit.terms.automatic_mesh import Designer, MeshSize
@@ -80,16 +80,9 @@ def _stretch(options: Options, by: By, site: Site) -> list[Parameter]:
 
 
 def _designer(options: Options, found: Survey, site: Site, most_nodes: int) -> Designer:
-    places, covered, boundary, rows = (
-        found.places,
-        found.points,
-        options.value("boundary"),
-        site.space.rows,
-    )
-    if boundary is not None:
-        import shapely  # slow to import
-
-        boundary = shapely.transform(as_polygon(boundary), places.planar)
+    places, covered, rows = found.places, found.points, site.space.rows
+    if (boundary := options.value("boundary")) is not None:
+        boundary = planar_boundary(boundary, places.projection, places.crs)
     elif rows is not None and len(rows) > len(site.table):
         covered = distinct_points(places.read(rows))
     return Designer(found, covered, boundary, max(most_nodes, 100))

@@ -8,30 +8,49 @@ from scipy import linalg, spatial
 from fieldfit.arrays import Array, Matrix, Vector, floats
 from fieldfit.compiled import inlined, kernel, special, vectors
 
-LENGTHS = (1.0, 2.0, 4.0)
+FIRST_LENGTH, SHORTEST, LONGEST = 2.0, 0.5, 64.0
 NUGGET = 1e-5
+FEW_AXES = 3  # these share one length
+TUNING_POINTS = 250
+WORTHWHILE = 2.0  # a fall in deviance
 
 
 class Interpolant:
-    """It takes the likeliest of a few lengths."""
+    """Each axis has a length of its own, which is doubled or halved while that is likelier."""
 
-    def __init__(self, points: Array, values: Array) -> None:
-        self.points, best = points, math.inf
-        distances = spatial.distance.cdist(points, points)
-        for length in LENGTHS:
-            covariance = distances / length
-            _to_covariances(covariance.ravel())
-            root = linalg.cholesky(covariance + NUGGET * np.eye(len(values)), lower=True)
-            weights = linalg.cho_solve((root, True), values, check_finite=False)
-            cost = len(values) * math.log(values @ weights + 1e-12)
-            if (cost := cost + 2 * np.log(np.diag(root)).sum()) < best:
-                best, self._length, self._weights = cost, length, weights
+    def __init__(self, points: Array, values: Array, before: "Interpolant | None" = None) -> None:
+        self.points, dimensions = points, points.shape[1]
+        lengths = before.lengths if before else np.full(dimensions, FIRST_LENGTH)
+        some = slice(None, None, math.ceil(len(values) / TUNING_POINTS))
+        best = _krige(points[some] / lengths, values[some])[1]
+        singly = np.eye(dimensions) if dimensions > FEW_AXES else ()
+        for axes in (np.ones(dimensions), *singly):
+            for factor in (2.0, 0.5):
+                while (
+                    tried := lengths * factor**axes
+                ).min() >= SHORTEST and tried.max() <= LONGEST:
+                    deviance = _krige(points[some] / tried, values[some])[1]
+                    if deviance > best - WORTHWHILE:
+                        break
+                    best, lengths = deviance, tried
+        self.lengths, self._weights = lengths, _krige(points / lengths, values)[0]
 
     def __call__(self, points: Array) -> Array:
-        known, wanted = floats(self.points / self._length), floats(points.T / self._length)
+        known, wanted = floats(self.points / self.lengths), floats((points / self.lengths).T)
         out = np.zeros(len(points))
         _interpolate(known, self._weights, wanted, np.empty(len(points)), out)
         return out
+
+
+def _krige(points: Array, values: Array) -> tuple[Array, float]:
+    """The weights, and the deviance at the likeliest variance."""
+    covariance = spatial.distance.cdist(points, points)
+    _to_covariances(covariance.ravel())
+    covariance[np.diag_indices(len(values))] += NUGGET
+    root, weights, _ = linalg.lapack.dposv(covariance.T, values, lower=True, overwrite_a=True)
+    return weights, len(values) * math.log(values @ weights + 1e-12) + 2 * np.log(
+        np.diag(root)
+    ).sum()
 
 
 @inlined

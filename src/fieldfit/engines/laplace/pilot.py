@@ -8,7 +8,7 @@ import numpy as np
 from fieldfit.engines.base import Guess
 from fieldfit.engines.laplace import scope
 from fieldfit.engines.laplace.marginal import Marginal
-from fieldfit.engines.laplace.peak import Peak, climb
+from fieldfit.engines.laplace.peak import Peak, climb, sharpen
 from fieldfit.errors import InputError
 from fieldfit.model.approximation import follow_values
 from fieldfit.model.built import Built, settle
@@ -49,8 +49,13 @@ def first_peak(marginal: Marginal, guess: Guess) -> Peak:
     return peak
 
 
-def pilot(structure: Structure, built: Built, guess: Guess, report: Report) -> tuple[Pilot, Guess]:
-    """Take each predictor in turn to its peak, with true values at the means of their readings."""
+def pilot(
+    structure: Structure, built: Built, guess: Guess, report: Report, sharp: bool
+) -> tuple[Pilot, Guess]:
+    """Take each predictor in turn to its peak, with true values at the means of their readings.
+
+    If `sharp`, the curvature there is measured, and not only estimated on the way.
+    """
     built, found = built.clone(), Pilot({}, {}, {})
     settle(built)
     for latent in built.latents:
@@ -65,6 +70,8 @@ def pilot(structure: Structure, built: Built, guess: Guess, report: Report) -> t
                 continue
             marginal = marginal_of(predictors, line, built, report)
             peak = first_peak(marginal, guess)
+            if sharp and marginal.free:
+                marginal((peak := sharpen(marginal, peak)).position)
             guess = {**guess, tuple(named.name for named in marginal.free): peak.curvature}
             for name, position, _, exponentiate in marginal.free:
                 value = float(built.values[position])

@@ -31,7 +31,7 @@ class Surprise(NamedTuple):
 
 
 NEGLIGIBLE_ERROR = 0.1
-TOLERATED = Surprise(0.7, 0.08)
+TOLERATED = Surprise(0.7, 0.15)
 
 
 class HigherPoint(Exception):
@@ -60,7 +60,7 @@ class Surface:
         self.temperature = 1 + 2 / math.sqrt(dimensions)
         self._wide: tuple[Array, Array] | None = None
         self.surprise = Surprise(math.inf, math.inf)
-        self._fit()
+        self._fit(None)
 
     def _evaluate(self, z: Array) -> float:
         fall = self._fall_at(z)
@@ -73,10 +73,11 @@ class Surface:
     def _roots(self, z: Array) -> Array:
         return np.column_stack([each.root(x) for each, x in zip(self.profiles, z.T, strict=True)])
 
-    def _fit(self) -> None:
+    def _fit(self, before: Interpolant | None) -> None:
         roots = self._roots(np.array(self.points))
         base = np.minimum(0.5 * np.sum(roots**2, axis=1), STEEPEST)
-        self._t = Interpolant(roots, np.log((CUSHION + np.array(self.falls)) / (CUSHION + base)))
+        t = np.log((CUSHION + np.array(self.falls)) / (CUSHION + base))
+        self._t = Interpolant(roots, t, before)
 
     def predict(self, z: Array) -> Array:
         roots = self._roots(z)
@@ -120,7 +121,7 @@ class Surface:
             found = np.array([self._evaluate(z) for z in cloud.z[chosen]])
             expected = np.minimum(cloud.falls[chosen], STEEPEST)
             weights = special.softmax(np.minimum(found, expected) * (1 / self.temperature - 1))
-            self._fit()
+            self._fit(self._t)
             after = cloud._replace(falls=self.predict(cloud.z))
             self.surprise = Surprise(
                 math.sqrt(weights @ np.minimum((found - expected) ** 2, 9)),
