@@ -1,10 +1,12 @@
 """Problems that show once there are draws, whichever engine made them."""
 
+import functools
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from fieldfit.arrays import Array
 from fieldfit.errors import listing
 from fieldfit.families.base import WEIGHT
 from fieldfit.formula.table import Table
@@ -13,6 +15,7 @@ from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.problem import Problem
+from fieldfit.terms.base import Fitted
 
 # Separation is looked for once a coefficient keeps this share of its default prior's sd.
 SUSPICIOUSLY_WIDE = 0.1
@@ -28,10 +31,32 @@ def problems(result: Result, ordered: Table) -> Iterator[Problem]:
         yield from _separation(result)
     if len(family.links) == 1:
         yield from _overdispersion(result, ordered)
+    means, of_mean = result.mean_values, result.structure.predictors[0]
+    residuals = functools.cache(functools.partial(_pearson_residuals, result, ordered))
     for term, coefficients, hyperparameters in result.structure.placed():
-        yield from term.problems(
-            result.mean_values[coefficients], result.mean_values[hyperparameters]
-        )
+        own = residuals if coefficients.stop <= of_mean.end else None
+        yield from term.problems(Fitted(means[coefficients], means[hyperparameters], own))
+
+
+def _scores(draws: Draws, table: Table) -> tuple[Array, Array]:
+    """(row, draw) of the score of the mean's predictor, and of its variance."""
+    structure, count = draws.result.structure, len(draws.values)
+    response, family = structure.response, structure.family
+    scores, weights = np.empty((2, len(table), count))
+    for batch in Predictive(draws, table, range(len(family.links))).batches():
+        y, trials = response.read(batch.table), response.read_trials(batch.table)
+        rows = family.rows(np.repeat(y, count), np.repeat(trials, count))
+        rows.eta[:] = batch.predictors().swapaxes(1, 2).reshape(len(family.links), -1)
+        family.evaluate(rows, WEIGHT)
+        scores[batch.rows] = rows.score[0].reshape(-1, count)
+        weights[batch.rows] = rows.weight[0].reshape(-1, count)
+    return scores, weights
+
+
+def _pearson_residuals(result: Result, table: Table) -> tuple[Table, Array]:
+    table = table.take(result.structure.response.present(table))
+    scores, weights = _scores(Draws.at(result, result.mean_values[None]), table)
+    return table, scores[:, 0] / np.sqrt(weights[:, 0] + 1e-300)
 
 
 def _separation(result: Result) -> Iterator[Problem]:
@@ -53,7 +78,7 @@ def _separation(result: Result) -> Iterator[Problem]:
 
 def _overdispersion(result: Result, table: Table) -> Iterator[Problem]:
     """With a canonical link and no scale, the score is y − E(y) and the weight is var(y)."""
-    response, family = result.structure.response, result.structure.family
+    response = result.structure.response
     seen = np.flatnonzero(response.present(table))
     table = table.take(seen[:: math.ceil(len(seen) / DISPERSION_ROWS)])
     draws = (
@@ -61,17 +86,9 @@ def _overdispersion(result: Result, table: Table) -> Iterator[Problem]:
         if result.gaussians
         else Draws.of(result, DISPERSION_DRAWS)
     )
-    squares, variances, count = [], [], len(draws.values)
-    for batch in Predictive(draws, table, [0]).batches():
-        y, trials = response.read(batch.table), response.read_trials(batch.table)
-        rows = family.rows(np.repeat(y, count), np.repeat(trials, count))
-        rows.eta[0] = batch.predictors()[0].T.ravel()
-        family.evaluate(rows, WEIGHT)
-        residuals, weights = rows.score.reshape(-1, count), rows.weight.reshape(-1, count)
-        squares.append(residuals.mean(axis=1) ** 2)
-        variances.append(weights.mean(axis=1) + residuals.var(axis=1))
-    variance = np.concatenate(variances)
-    ratio = np.concatenate(squares).sum() / variance.sum()
+    residuals, weights = _scores(draws, table)
+    variance = weights.mean(axis=1) + residuals.var(axis=1)
+    ratio = np.sum(residuals.mean(axis=1) ** 2) / variance.sum()
     chance = math.sqrt(2 * variance @ variance + variance.sum()) / variance.sum()
     if ratio > max(TOLERATED_DISPERSION, 1 + 4 * chance):
         yield Problem(

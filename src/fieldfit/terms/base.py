@@ -51,6 +51,15 @@ class Marginal(NamedTuple):
     sd: int = 0
 
 
+class Fitted(NamedTuple):
+    """A term at its posterior mean."""
+
+    coefficients: Array
+    hyperparameters: Array
+    # For a term of the mean: the fitted rows, and their Pearson residuals.
+    residuals: Callable[[], tuple[Table, Array]] | None
+
+
 class Pilot(NamedTuple):
     """What a rough fit found. Terms go by the name of their first hyperparameter."""
 
@@ -123,8 +132,8 @@ class Term:
         """Further quantities to report, from the draws of each hyperparameter."""
         return {}
 
-    def problems(self, coefficients: Array, hyperparameters: Array) -> Iterator[Problem]:
-        """Reasons to doubt the term, given the posterior means."""
+    def problems(self, fitted: "Fitted") -> Iterator[Problem]:
+        """Reasons to doubt the term."""
         return iter(())
 
     def positions(self) -> Array | None:

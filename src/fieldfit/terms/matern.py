@@ -17,10 +17,10 @@ from fieldfit.geo.waves import prior_draws
 from fieldfit.io.archive import storable
 from fieldfit.problem import Problem
 from fieldfit.terms.automatic_mesh import MeshSize
-from fieldfit.terms.base import Marginal, Term
+from fieldfit.terms.base import Fitted, Marginal, Term
 from fieldfit.terms.field import Field, Places
 from fieldfit.terms.margins import Basis, Levels, Margin, product
-from fieldfit.terms.misfit import leftover_scale
+from fieldfit.terms.misfit import leftover_correlation, leftover_scale
 from fieldfit.terms.spde import Spde, spde
 
 COARSE = 0.75  # an edge longer than this share of the range cannot follow the field
@@ -149,36 +149,45 @@ class Matern(Field):
         margins = *(() if by_level else self.margins[:-1]), EachRow(places.expression, len(table))
         return Term(self.label, margins, self.hyperparameters), values
 
-    def problems(self, coefficients: Array, hyperparameters: Array) -> Iterator[Problem]:
-        places, name = self.places, self.hyperparameters[0].name
-        shortest, _ = ranges(hyperparameters)
-        if places.edge > COARSE * shortest and (not places.automatic or places.automatic.capped):
+    def problems(self, fitted: Fitted) -> Iterator[Problem]:
+        automatic = self.places.automatic
+        if (not automatic or automatic.capped) and (sign := self._sign_of_coarseness(fitted)):
             yield Problem(
-                f"The mesh is too coarse for {name}: its edges are about {places.edge:.3g} long, "
-                f"and the range is {shortest:.3g}. The field's range and sd are then unreliable.",
-                finer_mesh(places),
+                f"The mesh is too coarse for {self.hyperparameters[0].name}: its edges are about "
+                f"{self.places.edge:.3g} long, and {sign}. The field's range and sd are then "
+                "unreliable.",
+                "Give a finer one from Mesh.build as mesh=, use gp(), or fit parts of the area."
+                if automatic
+                else "Leave out mesh=, or give a finer one.",
             )
         elif self.scales == 1:
-            fields = coefficients.reshape(self.copy_count, -1)
-            found = leftover_scale(
-                self.penalty(), places.mesh, places.occupied, fields, hyperparameters
+            yield from self._second_scale(fitted)
+
+    def _sign_of_coarseness(self, fitted: Fitted) -> str | None:
+        places, (shortest, _) = self.places, ranges(fitted.hyperparameters)
+        if places.edge > COARSE * shortest:
+            return f"the range is {shortest:.3g}"
+        if fitted.residuals and not places.automatic:  # the field may have vanished altogether
+            table, residuals = fitted.residuals()
+            if found := leftover_correlation(places.read(table), residuals, places.edge):
+                return f"the residuals of closer neighbours have a correlation of {found:.2f}"
+        return None
+
+    def _second_scale(self, fitted: Fitted) -> Iterator[Problem]:
+        places, fields = self.places, fitted.coefficients.reshape(self.copy_count, -1)
+        found = leftover_scale(
+            self.penalty(), places.mesh, places.occupied, fields, fitted.hyperparameters
+        )
+        if found:
+            yield Problem(
+                f"{self.label} varies {found[1]:.1f} times as much over distances of "
+                f"{found[0]:.3g} as its range of {fitted.hyperparameters[0]:.3g} allows, so "
+                "predictions across gaps are overconfident.",
+                "Add scales=2, or a covariate that explains the broad pattern.",
             )
-            if found:
-                yield Problem(
-                    f"{self.label} varies {found[1]:.1f} times as much over distances of "
-                    f"{found[0]:.3g} as its range of {hyperparameters[0]:.3g} allows, so predictions "
-                    "across gaps are overconfident.",
-                    "Add scales=2, or a covariate that explains the broad pattern.",
-                )
 
 
 def ranges(hyperparameters: Array) -> tuple[float, float]:
     """In the shortest and the longest direction."""
     factor = math.exp(math.hypot(*hyperparameters[2:]) / 2)
     return float(hyperparameters[0] / factor), float(hyperparameters[0] * factor)
-
-
-def finer_mesh(places: Nodes) -> str:
-    if places.automatic:
-        return "Give a finer one from Mesh.build as mesh=, use gp(), or fit parts of the area."
-    return "Leave out mesh=, or give a finer one."
