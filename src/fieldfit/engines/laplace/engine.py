@@ -71,8 +71,7 @@ class Laplace(Engine):
         draws = min(max(DRAWN_NUMBERS // structure.size // 100 * 100, FEWEST_DRAWS), MOST_DRAWS)
         points, counts = exploration.points, np.array([draws])
         if len(points) > 1:
-            chosen, counts = support(points, exploration.falls, sample, effort.support, draws)
-            points = points[chosen]
+            points, counts = support(exploration, sample, effort, draws)
         places = np.array([each.position for each in named], int)
         modes, means, sds = map(
             np.array, zip(*(_given(marginal, p, places) for p in points), strict=True)
@@ -103,7 +102,7 @@ class Laplace(Engine):
 
 
 def _given(marginal: Marginal, position: Array, places: Array) -> tuple[Array, Array, Array]:
-    """At one position: the coefficients' mode, the values with their mean, and some of their sds."""
+    """At one position: the coefficients' mode, the values with their mean, and some sds."""
     if marginal(position) == -math.inf:
         raise InputError("The coefficients have no mode at a likely point. Use engine='mcmc'.")
     component, mode = marginal.component, marginal.coefficients.copy()

@@ -15,6 +15,7 @@ from fieldfit.engines.laplace.surface import HigherPoint, Surface, Surprise, lat
 
 SAMPLE = 12_000
 MAX_SEARCHES = 4
+WIDE = 0.65  # the sd of a hyperparameter's logarithm, beyond which tails and plateaus matter
 FURTHEST = 10.0  # from the peak. Beyond a factor of e¹⁰ in an sd, rounding makes false peaks.
 RESTART_STEP = 2.5  # in the logarithm of each sd and range
 NEGLIGIBLE_MODE = 4.0  # in log posterior mass
@@ -31,6 +32,7 @@ class Exploration(NamedTuple):
     falls: Array  # and how far below the peak it was
     surprise: Surprise = Surprise(0.0, 0.0)
     rival: bool = False  # there is another mode, which the sample misses
+    wide: bool = False
 
 
 def at_peak(marginal: Marginal, peak: Peak) -> Exploration:
@@ -71,6 +73,10 @@ def _around(
     surface = Surface(fall_at, len(axes), effort.thorough)
     surface.refine(axes, effort.least_points, effort.most_points)
     cloud = surface.cloud(SAMPLE)
+    if wide := np.cov(axes @ cloud.z.T, aweights=cloud.weights()).max() > WIDE**2:
+        effort = effort.widened(len(axes))
+        surface.refine(axes, effort.least_points, effort.most_points, scouting=True)
+        cloud = surface.cloud(SAMPLE)
     constant = peak.height + np.linalg.slogdet(axes)[1] - math.log(SAMPLE)
     missed = [
         surface.predict(np.linalg.solve(axes, rival.position - peak.position)[None])[0]
@@ -86,6 +92,7 @@ def _around(
         np.array(surface.falls),
         surface.surprise,
         any(missed),
+        bool(wide),
     )
 
 

@@ -3,24 +3,40 @@
 import itertools
 
 import numpy as np
+from scipy import special
 
 from fieldfit.arrays import Array
+from fieldfit.engines.laplace.effort import Effort
+from fieldfit.engines.laplace.exploration import Exploration
 
 # How much an error in a moment counts, by its degree.
-IMPORTANCE = (100.0, 10.0, 3.0, 0.3, 0.05)
+IMPORTANCE = (100.0, 10.0, 3.0, 0.3, 0.05, 0.02)
 TOWARDS_CENTRE = 1e-3
+CANDIDATES_PER_MOMENT = 12
 
 
 def support(
-    points: Array, falls: Array, sample: Array, most: int, draws: int
+    exploration: Exploration, sample: Array, effort: Effort, draws: int
 ) -> tuple[Array, Array]:
-    """Choose up to `most` of the points, and share out the draws so as to give the sample's moments.
+    """Choose points, and share out the draws among them so as to give the sample's moments.
 
     Non-negative least squares needs no more points than there are moments. Each count is even.
+    Far out in a wide posterior, nothing is a polynomial any more. So there the points come from
+    the sample itself, and the moments are those of their normal scores.
     """
     from scipy import optimize  # slow to import
 
-    centre, dimensions = sample.mean(axis=0), sample.shape[1]
+    dimensions, most = sample.shape[1], effort.support
+    usable = exploration.falls < 8 + dimensions
+    points = scores = exploration.points[usable]
+    falls = exploration.falls[usable]
+    if exploration.wide:
+        most = effort.widened(dimensions).support
+        points = sample[: CANDIDATES_PER_MOMENT * most]
+        sample = special.ndtri((sample.argsort(axis=0).argsort(axis=0) + 0.5) / len(sample))
+        scores = sample[: len(points)]
+        falls = 0.5 * np.sum(scores**2, axis=1)
+    centre = sample.mean(axis=0)
     whiten = np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(sample.T))))
     products = list(itertools.islice(_products(dimensions), most))
 
@@ -28,21 +44,24 @@ def support(
         z = whiten @ (z - centre).T
         return np.array([IMPORTANCE[len(p)] * z[list(p)].prod(axis=0) for p in products])
 
-    usable = np.flatnonzero(falls < 8 + dimensions)
-    rows, wanted = moments(points[usable]), moments(sample).mean(axis=1)
+    rows, wanted = moments(scores), moments(sample).mean(axis=1)
     # Of the many rules that fit, prefer one on likely points.
-    rows[0] *= 1 + TOWARDS_CENTRE * falls[usable] / IMPORTANCE[0]
-    weights = optimize.nnls(rows, wanted, maxiter=50 * len(usable))[0]
+    rows[0] *= 1 + TOWARDS_CENTRE * falls / IMPORTANCE[0]
+    weights = optimize.nnls(rows, wanted, maxiter=50 * len(points))[0]
     pairs = weights / weights.sum() * (draws // 2)
     counts = np.floor(pairs).astype(int)
     counts[np.argsort(counts - pairs)[: draws // 2 - counts.sum()]] += 1
-    return usable[counts > 0], 2 * counts[counts > 0]
+    return points[counts > 0], 2 * counts[counts > 0]
 
 
 def _products(dimensions: int) -> list[tuple[int, ...]]:
     """The monomials, as lists of axes, with those that matter most first."""
     axes = range(dimensions)
-    every = [p for k in range(5) for p in itertools.combinations_with_replacement(axes, k)]
+    every = [
+        p
+        for k in range(5 + (dimensions < 4))
+        for p in itertools.combinations_with_replacement(axes, k)
+    ]
     return sorted(every, key=lambda p: (max(len(p), 2), len(set(p)) > 1, len(p)))
 
 

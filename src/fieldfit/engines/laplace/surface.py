@@ -21,6 +21,7 @@ CUSHION = 3.0  # c
 HIGHER = 1.0  # a point this far above the supposed mode starts the search anew
 CANDIDATES = 1_024
 SHORTLIST = 200
+HOT = 2.5  # how much flatter the posterior is made for scouts
 
 
 class Surprise(NamedTuple):
@@ -108,16 +109,15 @@ class Surface:
         self._wide = weights @ z, np.linalg.cholesky(covariance) * math.sqrt(3) / math.pi
         return cloud
 
-    def refine(self, axes: Array, least: int, most: int) -> None:
+    def refine(self, axes: Array, least: int, most: int, scouting: bool = False) -> None:
         """Add batches of points until one changes little, within limits on their number.
 
         `axes` turns z into the hyperparameters, whose quantiles are watched.
         """
-        batch = 2 * len(axes) + 2
         while len(self.points) < most and (not self.settled or len(self.points) < least):
             cloud = self.cloud(CANDIDATES * (2 + len(axes) // 3))
-            listed = np.unique(resample(cloud.weights(self.temperature), SHORTLIST))
-            chosen = listed[_far_apart(self._roots(cloud.z[listed]), self._t.points, batch)]
+            batch = max(2 * len(axes) + 2, len(self.points) // 3)
+            chosen = self._choose(cloud, batch, batch // 3 * scouting)
             found = np.array([self._evaluate(z) for z in cloud.z[chosen]])
             expected = np.minimum(cloud.falls[chosen], STEEPEST)
             weights = special.softmax(np.minimum(found, expected) * (1 / self.temperature - 1))
@@ -127,7 +127,16 @@ class Surface:
                 math.sqrt(weights @ np.minimum((found - expected) ** 2, 9)),
                 _quantile_shift(axes @ cloud.z.T, cloud.weights(), after.weights()),
             )
-            batch = max(batch, len(self.points) // 3)
+
+    def _choose(self, cloud: Cloud, count: int, scouts: int) -> Array:
+        """Points where the posterior lies. Scouts are from far out, where a plateau may hide."""
+        known, chosen = self._t.points, list[int]()
+        for heat, share in ((self.temperature, count - scouts), (HOT * self.temperature, scouts)):
+            listed = np.unique(resample(cloud.weights(heat), SHORTLIST))
+            roots = self._roots(cloud.z[listed])
+            picked = _far_apart(roots, known, share)
+            chosen, known = [*chosen, *listed[picked]], np.vstack([known, roots[picked]])
+        return np.array(chosen)
 
     @property
     def settled(self) -> bool:
