@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from fieldfit.arrays import Array
 
@@ -34,6 +35,22 @@ def simulate_field(columns: int = 30, rows: int = 20, seed: int = 0) -> pd.DataF
         for date, (level, sd) in dates.items()
     ]
     return pd.concat(surveys, ignore_index=True)
+
+
+def simulate_soil(rows: int = 200, seed: int = 0) -> pd.DataFrame:
+    """Simulated soil samples from a field of 800 by 500 m, with positions in metres and degrees.
+
+    log(carbon) = 0.2 + 0.02 clay + a Matérn field + noise. The field has ν = 1, a range of 250 m
+    and an sd of 0.3, and the noise has an sd of 0.1.
+    """
+    rng = np.random.default_rng(seed)
+    east, north = rng.random((2, rows)) * [[800], [500]]
+    scaled = np.hypot(east - east[:, None], north - north[:, None]) * np.sqrt(8) / 250 + 1e-12
+    root = np.linalg.cholesky(scaled * special.k1(scaled) + 1e-8 * np.eye(rows))
+    clay, field = rng.uniform(10, 40, rows), 0.3 * root @ rng.standard_normal(rows)
+    carbon = rng.lognormal(0.2 + 0.02 * clay + field, 0.1)
+    degrees = {"lon": 5.6 + east / 68_678, "lat": 52 + north / 111_267}
+    return pd.DataFrame({"east": east, "north": north, **degrees, "clay": clay, "carbon": carbon})
 
 
 def simulate_sine(rows: int = 500, cor: float = 0.8, seed: int = 0) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from fieldfit.arrays import Array
 from fieldfit.formula.table import Table
+from fieldfit.geo.mesh import Mesh
 from fieldfit.io.tables import as_frame
 from fieldfit.posterior import (
     averages,
@@ -127,6 +128,10 @@ class Fit:
         A covariate's name gives the sum of the mean's terms in it alone, such as ``N + I(N^2)``.
         """
         return terms.named_effect(self._result, term, level, points)
+
+    def mesh(self, term: str | None = None) -> Mesh:
+        """The mesh of a ``matern`` term, in the data's coordinates."""
+        return terms.mesh(self._result, term)
 
     def latent(self, name: str, level: float = 0.95) -> pd.DataFrame:
         """The posterior of a latent covariate's true value in each unit, given all the data."""

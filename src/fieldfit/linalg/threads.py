@@ -10,7 +10,7 @@ import threadpoolctl
 
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
-    """That is fastest for our small blocks, and keeps results independent of the number of cores."""
+    """That is fastest for small blocks, and keeps results independent of the number of cores."""
     with _pools().limit(limits=1):
         yield
 

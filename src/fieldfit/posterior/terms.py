@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError, choices
+from fieldfit.errors import InputError, choices, listing
 from fieldfit.formula.syntax import Name
 from fieldfit.formula.table import Table, as_dates, compares_text
+from fieldfit.geo.mesh import Mesh
 from fieldfit.model.readings import units_of
 from fieldfit.model.rows import standard_order
 from fieldfit.model.structure import Placed
@@ -19,6 +20,7 @@ from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band
 from fieldfit.terms.field import Field
 from fieldfit.terms.margins import Numeric
+from fieldfit.terms.matern import Matern
 
 MAX_POINTS = 1_000
 
@@ -108,6 +110,19 @@ def field_effect(
             bands.append(band(total, level))
         frames.append(_frame({**label, **shown}, bands, first.places.extrapolated(table)))
     return pd.concat(frames, ignore_index=True)
+
+
+def mesh(result: Result, name: str | None) -> Mesh:
+    """In the data's coordinates. Of two scales, the finer one's."""
+    terms = [placed.term for placed in result.structure.placed()][::-1]
+    found = {term.label: term.places for term in terms if isinstance(term, Matern)}
+    if not found:
+        raise InputError("The model has no matern() term, and so no mesh.")
+    if name is None and len(found) > 1:
+        raise InputError(f"The model has several meshes. Name one of {listing(found)}.")
+    places = found[matching(name or next(iter(found)), list(found))]
+    own: Mesh = places.mesh
+    return own.moved(places.projection.from_plane(own.vertices)) if places.projection else own
 
 
 def _frame(

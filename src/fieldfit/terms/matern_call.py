@@ -67,6 +67,12 @@ def matern(call: Call, site: Site) -> list[Term]:
             f"{call} is too large for memory, with more than {MAX_COEFFICIENTS:,} coefficients. "
             "Use a coarser mesh, or fewer levels of by=."
         )
+    site.notes += [
+        f"{part[0].name} has an automatic mesh of {places.size:,} nodes, with edges of about "
+        f"{places.edge:.3g}."
+        for part, (places, _) in zip(parts, nodes, strict=True)
+        if places.automatic
+    ]
     return [
         Matern(by.label, (*by.margins, places), part, int(scales), settled)
         for part, (places, settled) in zip(parts, nodes, strict=True)

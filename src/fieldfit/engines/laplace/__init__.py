@@ -1,4 +1,4 @@
-"""The nested Laplace approximation (Rue, Martino and Chopin 2009). See `docs/laplace.md`."""
+"""The nested Laplace approximation (Rue, Martino and Chopin 2009). See `docs/engines.md`."""
 
 from fieldfit.engines.laplace.engine import Laplace
 

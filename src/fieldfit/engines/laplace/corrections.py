@@ -93,7 +93,7 @@ def _draw_remainders(
 
 
 def distortions(marginal: Marginal, recentred: Recentred, probes: Array) -> tuple[Array, Array]:
-    """To first order, the skewness of some functions probe′x, and the relative error of their sd."""
+    """To first order, the skewness of each probe′x, and the relative error of its sd."""
     component, rows = marginal.component, marginal.component.likelihood.trial
     bend = quadrature.expected_derivative(recentred.at_nodes, 2)
     bend += component.cross_products.weight * recentred.sd**2

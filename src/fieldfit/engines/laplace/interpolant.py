@@ -18,6 +18,8 @@ WORTHWHILE = 2.0  # a fall in deviance
 class Interpolant:
     """Each axis has a length of its own, which is doubled or halved while that is likelier."""
 
+    lengths: Array
+
     def __init__(self, points: Array, values: Array, before: "Interpolant | None" = None) -> None:
         self.points, dimensions = points, points.shape[1]
         lengths = before.lengths if before else np.full(dimensions, FIRST_LENGTH)
