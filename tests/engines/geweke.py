@@ -16,11 +16,14 @@ from fieldfit.engines.mcmc.start import start
 from fieldfit.model.built import Built, build, settle
 from fieldfit.model.coefficient_prior import refill
 from fieldfit.model.readings import units_of
+from fieldfit.terms.matern import Matern
 from tests.engines import twin
+from tests.model.test_spde import dense_precision, lattice_mesh
 
 RUNS, LENGTH, SWEEPS = 2_000, 8, 2
 PRIOR_DRAWS = 16_000
 FALSE_ALARM = 1e-3  # for each test, over all its statistics
+CONTEXT = {"coarse": lattice_mesh(3, jitter=0.6)}
 
 
 class State(NamedTuple):
@@ -34,6 +37,24 @@ class Verdict(NamedTuple):
     moved: float  # the share of visits that changed the most sluggish unknown
 
 
+def prior_precision(term, hyperparameters):
+    if isinstance(term, Matern):
+        return np.kron(np.eye(term.copy_count), dense_precision(term.places.mesh, hyperparameters))
+    return twin.precision(term, hyperparameters)
+
+
+def linear_predictor(predictor, table, values, truths):
+    """The twin's, but a field's design is its own."""
+    total = table.total(predictor.offsets)
+    for term, coefficients, _ in predictor.placed():
+        if isinstance(term, Matern):
+            design = term.basis(table).matrix(term.size).toarray()
+        else:
+            design = twin.design(term, table, truths)
+        total = total + (design @ values[..., coefficients, None])[..., 0]
+    return total
+
+
 class Experiment:
     """A small model whose priors are tight enough that all simulated data are plausible."""
 
@@ -41,10 +62,11 @@ class Experiment:
         data = twin.example()
         tight = {
             name: "gamma(8, 16)" if parameter.lower == 0 else "normal(0.1, 0.4)"
-            for name, _, parameter, _ in twin.frozen(formula, data, family)[0].named()
+            for name, _, parameter, _ in twin.frozen(formula, data, family, **CONTEXT)[0].named()
             if parameter and parameter.upper == np.inf
         }
-        self.structure, self.table = twin.frozen(formula, data, family, tight | (priors or {}))
+        priors = tight | (priors or {})
+        self.structure, self.table = twin.frozen(formula, data, family, priors, **CONTEXT)
         self.seen = ~np.isnan(self.structure.response.read(self.table))
         self.trials = self.structure.response.read_trials(self.table)[self.seen]
         self.observed = {
@@ -74,7 +96,7 @@ class Experiment:
                 values[:, index] = np.log(draws) if exponentiate else draws
         for term, coefficients, hyperparameters in self.structure.placed():
             if term.hyperparameters:
-                root = np.linalg.cholesky(twin.precision(term, values[:, hyperparameters]))
+                root = np.linalg.cholesky(prior_precision(term, values[:, hyperparameters]))
                 noise = self.rng.standard_normal((count, term.size, 1))
                 values[:, coefficients] = np.linalg.solve(root.mT, noise)[..., 0]
         for latent in self.structure.latents:
@@ -94,7 +116,7 @@ class Experiment:
     def _predictors(self, predictors, rows, state):
         truths = {n: x[:, self.observed[n].units.of_row[rows]] for n, x in state.truths.items()}
         table = self.table.take(rows)
-        return [twin.linear_predictor(each, table, state.values, truths) for each in predictors]
+        return [linear_predictor(each, table, state.values, truths) for each in predictors]
 
     def _line(self, latent, state):
         rows = self.observed[latent.name].units.first_row
@@ -123,7 +145,7 @@ class Experiment:
         for term, coefficients, hyperparameters in self.structure.placed():
             if term.hyperparameters:
                 own = state.values[:, coefficients]
-                precision = twin.precision(term, state.values[:, hyperparameters])
+                precision = prior_precision(term, state.values[:, hyperparameters])
                 found.append(np.einsum("ri,rij,rj->r", own, precision, own))
         for latent, w in zip(self.structure.latents, readings, strict=True):
             truth, line = state.truths[latent.name], self._line(latent, state)
@@ -148,6 +170,8 @@ class Experiment:
             for own, all_runs in data + unknowns:
                 own[:] = all_runs[run]
             adopt(built)
+            for block in self.chain.blocks:
+                block.surrogate.changed = True
             self.chain.draw(1, SWEEPS, 1)
             for own, all_runs in unknowns:
                 all_runs[run] = own

@@ -10,6 +10,7 @@ from fieldfit.engines.mcmc.carry_step import CarryStep, slow_directions
 from fieldfit.engines.mcmc.gauge_step import GaugeStep
 from fieldfit.engines.mcmc.hamiltonian import hamiltonian_update
 from fieldfit.engines.mcmc.hyperparameters import walk
+from fieldfit.engines.mcmc.joint import read_position
 from fieldfit.engines.mcmc.truth_step import TruthStep
 from fieldfit.model.built import settle
 from fieldfit.model.component import coefficients_of
@@ -45,6 +46,14 @@ def only_walks(experiment):
         each.width = 0.0
 
 
+def skewed_proposals(experiment):
+    """As a pilot fit would leave them."""
+    joint = mean_block(experiment).joint
+    assert joint.leaps
+    assert len(joint.scale) == 1
+    joint.root[:] = 0.3 * np.eye(len(joint.root)) + 0.1 * np.tri(len(joint.root), k=-1)
+
+
 def carry(experiment):
     draws = experiment.prior(800).values.reshape(4, 1, 200, -1)
     experiment.chain.carry(np.vstack([slow_directions(experiment.structure, d)[0] for d in draws]))
@@ -69,6 +78,8 @@ ODD_PRIORS = {
 }
 UNEQUAL_SHIFTS = {"x.shift[w1]": "normal(0.3, 0.1)", "x.shift[w3]": "normal(0, 0.15)"}
 LINKED = ["x ~ measured(p1, var=0.3, unit=g)", "z ~ measured(q1, q2, unit=g)"]
+FIELD = "matern(u, v, mesh=coarse, name='field')"
+RANGE = {"field.range": "gamma(8, 4)"}
 # The formula, the family, priors, and the path.
 CASES = {
     "exact": (["y ~ f + s(u, k=5, by=f) + (a || g)"], "gaussian", {"sigma": "gamma(4, 6)"}),
@@ -87,6 +98,14 @@ CASES = {
     "slices": ([f"y ~ {PENALISED}"], "gaussian", {"(1 | g).sd": "uniform(0.1, 1)"}, only_slices),
     "exact walks": ([f"y ~ {PENALISED}"], "gaussian", {}, only_walks),
     "confirmed walks": ([f"count ~ {PENALISED}"], "poisson", {"u": "gamma(2, 6)"}, only_walks),
+    "exact field": ([f"y ~ a + {FIELD} + (1 | g)"], "gaussian", RANGE, skewed_proposals),
+    "exact stretched field, varying scale": (
+        ["y ~ matern(u, v, mesh=coarse, anisotropic=True, name='field')", "sigma ~ I(a + 1)"],
+        "gaussian",
+        RANGE | {"field.sd": "uniform(0.2, 1)"},
+        skewed_proposals,
+    ),
+    "confirmed field": ([f"count ~ {FIELD}"], "poisson", RANGE),
     "units": (
         ["gappy ~ x + s(x, k=5)", "sigma ~ x", "x ~ measured(p1, var=0.4, unit=g)"],
         "gaussian",
@@ -149,6 +168,13 @@ def _walk_unconfirmed(block: Block, rng: np.random.Generator) -> None:
 
 
 @kernel
+def _leap_from_here(block: Block, rng: np.random.Generator) -> None:
+    read_position(block.joint)
+    vectors.copy(block.joint.centre, block.joint.position)
+    predictor_step.update(block, rng)
+
+
+@kernel
 def _carry_nothing(step: CarryStep, rng: np.random.Generator) -> None:
     truths = step.truths
     vectors.copy(truths.previous, truths.latent.truth)
@@ -189,6 +215,14 @@ def coefficients_left_behind(experiment):
     mean_block(experiment).update = _walk_unconfirmed
 
 
+def leaps_follow_the_state(experiment):
+    mean_block(experiment).update = _leap_from_here
+
+
+def range_without_jacobian(experiment):
+    mean_block(experiment).joint.unknowns[0].density.a -= 1
+
+
 def scale_forgotten(experiment):
     dependent = steps(experiment, TruthStep)[0].affected[0].dependent
     dependent.uses = tuple(use for use in dependent.uses if use.component.line == 0)
@@ -224,6 +258,8 @@ def truths_left_behind(experiment):
         ("binomial", rank_off_by_one),
         ("slices", determinant_ignores_anisotropy),
         ("confirmed walks", coefficients_left_behind),
+        ("exact field", leaps_follow_the_state),
+        ("confirmed field", range_without_jacobian),
         ("units", scale_forgotten),
         ("linked", link_forgotten),
         ("shared error", partner_without_prior),
