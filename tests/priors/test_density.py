@@ -101,3 +101,34 @@ def test_anisotropy_takes_eleven_equally_likely_values():
     values, _, back = table(there_and_back, ANISOTROPY.density(0, 1), positions, 0.25)
     assert_allclose(values, np.linspace(0.05, 0.95, 11).repeat(10))
     assert_allclose(back, positions[2::10].repeat(10))
+
+
+@each_prior
+@pytest.mark.parametrize("limits", [(-np.inf, np.inf), (0.0, np.inf), None])
+def test_log_integral_normalises_the_density(prior, limits):
+    law = distribution(prior)
+    limits = limits or law.ppf([0.2, 0.7])
+    low, high = law.cdf(limits)
+    x = law.ppf(low + SHARES * (high - low))
+    heights = table(height_and_slope, prior.density(*limits), x)[0]
+    assert_allclose(heights - prior.log_integral(*limits), law.logpdf(x) - np.log(high - low))
+
+
+def test_flat_prior_has_an_integral_only_between_limits():
+    assert np.isnan(priors.flat().log_integral(-np.inf, np.inf))
+    assert np.isnan(priors.flat().log_integral(0, np.inf))
+    assert priors.flat().log_integral(1, 4) == pytest.approx(np.log(3))
+
+
+def test_continuous_stand_in_rounds_to_the_equally_likely_values():
+    x = distribution(ANISOTROPY.continuous()).ppf((np.arange(1_000) + 0.5) / 1_000)
+    values = np.linspace(0.05, 0.95, 11)
+    nearest = values[np.abs(x[:, None] - values).argmin(axis=1)]
+    assert_allclose(ANISOTROPY.nearest(x), nearest)
+    assert_allclose(np.unique(nearest), values)
+
+
+@each_prior
+def test_other_priors_are_continuous_already(prior):
+    assert prior.continuous() == prior
+    assert_allclose(prior.nearest(SHARES), SHARES, rtol=0)
