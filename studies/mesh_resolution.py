@@ -8,6 +8,7 @@ ratio, both automatic over fine.
 """
 
 import argparse
+import time
 import warnings
 from pathlib import Path
 
@@ -22,7 +23,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 def simulated(rows, reach, noise=0.3, family="gaussian", clusters=0):
     def make(rng):
-        points = rng.random((rows + 1_000, 2))
+        points = rng.random((rows + 500, 2))
         if clusters:
             points = points[rng.integers(clusters, size=len(points))] + points / 20
         # Frequencies from the Matérn spectrum give a field that owes nothing to any mesh.
@@ -93,14 +94,16 @@ def scores(fit, test):
 def compare(name, seed):
     formula, family, training, test = CASES[name](np.random.default_rng(seed))
     options = {"family": family, "engine": "laplace", "seed": seed}
+    started = time.process_time()
     automatic = ff.fit(f"{formula} + matern(x, y)", training, **options)
+    seconds = time.process_time() - started
     context = {"fine": split_in_four(automatic.mesh())}
     fine = ff.fit(f"{formula} + matern(x, y, mesh=fine)", training, context=context, **options)
     ours, theirs = (f.summary().drop(index="sigma", errors="ignore") for f in (automatic, fine))
     shifts = ((ours["mean"] - theirs["mean"]).abs() / theirs.sd)[:-2]
     rmse, crps = scores(automatic, test) / scores(fine, test)
-    nodes = len(automatic.mesh().vertices)
-    return {"case": name, "nodes": nodes, "shift": shifts.max(), "rmse": rmse, "crps": crps}
+    cost = {"nodes": len(automatic.mesh().vertices), "s": seconds}
+    return {"case": name, **cost, "shift": shifts.max(), "rmse": rmse, "crps": crps}
 
 
 def main():
@@ -111,7 +114,7 @@ def main():
     warnings.simplefilter("ignore", ff.FitWarning)
     names = [name for name in CASES if any(part in name for part in options.names or [""])]
     table = pd.DataFrame([compare(name, seed) for name in names for seed in range(options.seeds)])
-    summary = {"nodes": "median", "shift": "max", "rmse": "mean", "crps": "mean"}
+    summary = {"nodes": "median", "s": "median", "shift": "max", "rmse": "mean", "crps": "mean"}
     print(table.groupby("case", sort=False).agg(summary).round(3).to_string())
 
 

@@ -112,3 +112,15 @@ def test_the_demo_shows_the_correction_helping(capsys, folder):
     assert corrected < naive / 3
     assert ff.load(folder / "fieldfit-demo" / "corrected.fit").check().ok
     assert (folder / "fieldfit-demo" / "demo.png").stat().st_size > 10_000
+
+
+def test_a_field_in_degrees_with_the_laplace_engine_s_flags(capsys):
+    soil = ff.datasets.simulate_soil(60).rename(columns={"lon": "p", "lat": "q"})
+    soil.to_csv("soil.csv", index=False)
+    command = ["fit", "soil.csv", "log(carbon) ~ matern(p, q)", "--crs", "4326", "--seed", "1"]
+    assert run([*command, "--integration", "eb"]) == 0
+    expected = ff.fit(command[2], "soil.csv", crs=4326, engine=ff.Laplace("eb"), seed=1)
+    assert capsys.readouterr().out == f"{expected}\n"
+    assert "ranges are in metres" in repr(expected)
+    assert run([*command, "--integration", "eb", "--chains", "2"]) == 2
+    assert "--chains applies only to --engine mcmc" in capsys.readouterr().err

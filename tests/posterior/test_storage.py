@@ -1,7 +1,9 @@
 import json
 import subprocess
 import sys
+import warnings
 import zipfile
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -28,6 +30,14 @@ MODELS = {
     "poisson": ["n ~ C(plot, reference=3) + s(day, k=5) + gp(a, b, nu=1.5, neighbours=5, by=kind)"],
     "binomial": ["n | trials(n + 2) ~ kind + wet + icar(plot, graph=touching) + gp(day)"],
 }
+LAPLACE = {
+    "gaussian": [
+        "log(y) ~ s(clay, k=6) + (1 | plot) + matern(a, b, anisotropic=True)",
+        "sigma ~ a",
+    ],
+    "poisson": MODELS["poisson"],
+    "binomial": MODELS["binomial"],
+}
 
 
 @pytest.fixture
@@ -52,11 +62,25 @@ def test_the_models_cover_every_term():
 
 
 @pytest.mark.filterwarnings("ignore:.*influence the fit")
-@pytest.mark.parametrize("family", MODELS)
-def test_a_loaded_fit_answers_exactly_as_before(data, tmp_path, family):
+@pytest.mark.parametrize(
+    ("family", "engine"), [*product(MODELS, ["mcmc"]), *product(LAPLACE, ["laplace"])]
+)
+def test_a_loaded_fit_answers_exactly_as_before(data, tmp_path, family, engine):
     context = {"errors": np.tile(0.5 * np.eye(2), (300, 1, 1)), "k": 100}
     context["touching"] = {0: [1, 2], 2: [3], 4: [], 5: [6]}
-    fit = quick(MODELS[family], data, 30, family=family, context=context)
+    if engine == "mcmc":
+        fit = quick(MODELS[family], data, 30, family=family, context=context)
+    else:
+        with warnings.catch_warnings(action="ignore", category=ff.FitWarning):
+            fit = ff.fit(
+                LAPLACE[family],
+                data,
+                family=family,
+                context=context,
+                engine=engine,
+                crs=4326,
+                seed=1,
+            )
     fit.save(tmp_path / "first.fit")
     ff.load(tmp_path / "first.fit").save(tmp_path / "second.fit")
     loaded = ff.load(tmp_path / "second.fit")
@@ -69,7 +93,7 @@ def test_a_loaded_fit_answers_exactly_as_before(data, tmp_path, family):
     pd.testing.assert_frame_equal(loaded.predict(), fit.predict())
     pd.testing.assert_series_equal(loaded.residuals(), fit.residuals())
     pd.testing.assert_series_equal(loaded.criteria(), fit.criteria())
-    if "measured" in str(MODELS[family]):
+    if "measured" in str(fit.formula):
         pd.testing.assert_frame_equal(loaded.latent("x"), fit.latent("x"))
 
 

@@ -19,6 +19,8 @@ MOST_CELLS_PER_PLACE = 0.8
 REACH = 1.2  # beyond the data, in ranges. The rim doubles the variance, and this keeps it away.
 BRIDGE = 5.0  # gaps up to twice this many ranges wide are meshed
 TOLERANCE = 1.3  # an edge this much longer than wanted is good enough
+PRECISE = 0.2  # effective coefficients per place
+CHEAP_SHARE = 0.2  # of the limit on nodes
 STEPS_PER_DOUBLING = 8
 NODES_PER_PLACE, FEWEST_CAPPED = 30, 5_000  # few places never need many nodes
 
@@ -58,7 +60,17 @@ class Designer:
         inner_offset = min(max(resolved / 3, 1.5 * inner), survey.extent / 10)
         lengths = inner, max(outer, offset / 6), inner_offset, max(offset, 3 * inner)
         inner, outer, inner_offset, offset = map(self._on_ladder, lengths)
-        return MeshSize(inner, outer, inner_offset, offset)
+        size = MeshSize(inner, outer, inner_offset, offset)
+        return self._with_spare_nodes(size) if informed > PRECISE * len(survey.points) else size
+
+    def _with_spare_nodes(self, size: MeshSize) -> MeshSize:
+        """Where single places are measured well, even slight roughness moves the coefficients.
+
+        So a mesh that is cheap anyway gets edges down to half as long.
+        """
+        share = self._plan(size).nodes / (CHEAP_SHARE * self.most_nodes)
+        factor = min(max(share**0.25, 0.5), 1.0)
+        return replace(size, inner_edge=self._on_ladder(factor * size.inner_edge))
 
     def plan(self, size: MeshSize) -> tuple[MeshPlan, MeshSize]:
         """Coarsened, if need be, to stay within the limit on nodes."""
