@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import shapely
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import fieldfit as ff
 from fieldfit.model import ordering
@@ -82,7 +83,7 @@ def test_the_scale_can_have_a_field(rng):
     data = surveyed(500, reach=0.6)
     data["z"] = rng.normal(data.w, np.exp(0.7 * data.field))
     lines = ["z ~ w", "sigma ~ matern(x, y, mesh=m)"]
-    fit = ff.fit(lines, data, context={"m": square_mesh(0.15)}, seed=1)
+    fit = ff.fit(lines, data, context={"m": square_mesh(0.06)}, seed=1)
     assert "Engine  MCMC" in repr(fit)
     rows, truth = fit.predict(what="sigma"), np.exp(0.7 * data.field)
     assert truth.between(rows.lower, rows.upper).mean() > 0.85
@@ -159,3 +160,15 @@ def test_a_factor_too_large_for_memory_is_refused(data, monkeypatch):
     monkeypatch.setattr(ordering.analysis_of, "__defaults__", (1_000,))
     with pytest.raises(ff.InputError, match=r"too large for memory.*coarser mesh"):
         ff.fit("z ~ matern(x, y)", data)
+
+
+@pytest.mark.filterwarnings("ignore::fieldfit.FitWarning")
+def test_field_and_groups_with_one_prior_get_one_posterior():
+    """A gp with no range is a second (1 | g), but its sd is updated by the joint move."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(25), "k": rng.poisson(np.exp(rng.normal(0.5, 1.3, 25)))})
+    priors = {"f.range": "fixed(0.01)", "f.sd": "gamma(3, 3)", "(1 | g).sd": "gamma(3, 3)"}
+    options = {"family": "poisson", "priors": priors, "engine": ff.MCMC(2, 100_000), "seed": 1}
+    draws = ff.fit("k ~ (1 | g) + gp(g, name='f')", data, **options).draws
+    batches = np.log(draws["(1 | g).sd"] / draws["f.sd"]).reshape(100, -1).mean(axis=1)
+    assert abs(batches.mean()) < 3.4 * stats.sem(batches)

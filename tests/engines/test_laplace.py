@@ -25,6 +25,7 @@ from tests.engines import twin
 from tests.engines.geweke import prior_precision
 from tests.model.test_icar import scaled_covariance
 from tests.model.test_spde import lattice_mesh
+from tests.support import quick, square_mesh, surveyed
 
 ROWS, GROUPS = 60, 10
 BUDGET, PER_ROW = 0.05, 0.005
@@ -367,3 +368,54 @@ def test_draws_of_coefficients_go_with_their_hyperparameters():
     tolerance = BUDGET + 3.3 / np.sqrt(len(draws[0]) / 2)
     assert abs(expected) > 2 * tolerance
     assert np.corrcoef(draws)[0, 1] == pytest.approx(expected, abs=tolerance)
+
+
+def test_evidence_under_a_bounded_prior():
+    narrow, wide = (
+        fitted("y ~ a", priors={"sigma": f"uniform(0, {upper})"}).criteria()["log_evidence"]
+        for upper in (5, 50)
+    )
+    assert narrow - wide == pytest.approx(np.log(10), abs=BUDGET)
+
+
+def test_lpml_survives_a_vanishing_nugget():
+    data = surveyed(80, noise=0.1).rename(columns={"x": "u", "y": "v"})
+    lpml = fitted("z ~ w + gp(u, v)", data=data).criteria()["lpml"]
+    assert lpml == pytest.approx(-67.43, abs=PER_ROW * 80)  # by dense quadrature
+
+
+def test_lone_scale_coefficient_is_free_of_units():
+    found = [
+        fitted(
+            ["y ~ a", "sigma ~ v"],
+            priors={"sigma_Intercept": "fixed(-0.2)"},
+            data=example().eval(f"v = v * {unit}"),
+        )
+        .summary()
+        .loc["sigma_v", "sd"]
+        * unit
+        for unit in (1, 1e6, 1e-6)
+    ]
+    assert_allclose(found, found[0], rtol=BUDGET)
+
+
+def test_a_step_along_the_scales_first_axis_raises_it():
+    marginal, _ = marginal_and_twin(["y ~ a", "sigma ~ v"])
+    assert marginal.axes[0, 0] == pytest.approx(1)
+
+
+def test_anisotropy_has_its_discrete_posterior():
+    name, values = "te(u, v).anisotropy", np.linspace(0.05, 0.95, 11)
+    fits = [fitted("y ~ te(u, v, k=5)", priors=KNOWN_NOISE | {name: f"fixed({v})"}) for v in values]
+    evidences = [each.criteria()["log_evidence"] for each in fits]
+    fit = fitted("y ~ te(u, v, k=5)", priors=KNOWN_NOISE)
+    found = np.isclose(fit._result.marginals[name][:, None], values).mean(axis=0)
+    assert_allclose(found, special.softmax(evidences), atol=BUDGET)
+
+
+def test_the_mode_of_a_scale_s_field_is_found_where_scoring_overshoots():
+    data, rng = surveyed(500, reach=0.6, seed=4), np.random.default_rng(7)
+    data["z"] = rng.normal(data.w, np.exp(0.7 * data.field))
+    lines = ["z ~ w", "sigma ~ matern(x, y, mesh=m)"]
+    found = quick(lines, data, context={"m": square_mesh(0.06)}).predict(what="sigma")["mean"]
+    assert np.corrcoef(np.log(found), data.field)[0, 1] > 0.7

@@ -157,3 +157,12 @@ def test_summary_of_a_regression_is_students_t():
     leverage = np.sum(design * np.linalg.pinv(design).T, axis=1)
     t = (data.y - design @ estimate) / np.sqrt(squares / degrees * (1 + leverage))
     assert_allclose(fit.residuals(), special.ndtri(stats.t.cdf(t, degrees)), atol=0.02)
+
+
+@pytest.mark.parametrize("spread", [1, 2])
+def test_quantiles_of_very_unequal_components(spread):
+    rng = np.random.default_rng(0)
+    weights, sds = rng.dirichlet(np.ones(8)), rng.lognormal(0, spread, (8, 20_000))
+    mixture = NormalMixture(weights, rng.normal(0, np.minimum(sds, 1)), sds)
+    for p in (0.025, 0.3, 0.5):
+        assert_allclose(mixture.survival(mixture.quantile(p)), 1 - p, atol=1e-3)

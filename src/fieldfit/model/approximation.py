@@ -83,8 +83,11 @@ def _promised_gain(approximation: Approximation) -> float:
 
 
 @helper
-def _advance(approximation: Approximation, height: float, halvings: int) -> float:
-    """Take the Newton step, or a part of it. Returns the new height, or NaN if none is better."""
+def _advance(approximation: Approximation, height: float, least: float, halvings: int) -> float:
+    """Take the Newton step, or a share of it that gains that share of `least`.
+
+    Returns the new height, or NaN if no step would do.
+    """
     component, proposal = approximation.component, approximation.proposal
     likelihood, coefficients = component.likelihood, coefficients_of(component)
     backward(approximation.factor, approximation.whitened, approximation.step)
@@ -94,7 +97,7 @@ def _advance(approximation: Approximation, height: float, halvings: int) -> floa
         vectors.add(proposal, 0.5**halving, approximation.step)
         predict(component, proposal, likelihood.trial)
         reached = log_posterior(component, proposal, likelihood.trial, approximation.gradient)
-        if reached > height:
+        if reached > height + 0.5**halving * least:
             vectors.copy(coefficients, proposal)
             accept_trial(likelihood)
             return reached
@@ -127,7 +130,9 @@ def find_mode(approximation: Approximation) -> float:
             continue
         if gain < CONVERGED:
             return height
-        reached = _advance(approximation, height, MAX_HALVINGS if fresh else 0)
+        # Where the expected information is half the observed, full steps swing to and fro.
+        least = 0.0 if exact else 0.5 * gain
+        reached = _advance(approximation, height, least, MAX_HALVINGS if fresh else 0)
         if not reached > height:
             if fresh:  # rounding hides what is left
                 return height if gain < 1e-3 else -math.inf

@@ -18,6 +18,7 @@ from fieldfit.posterior.result import Result
 
 NUMBERS_PER_BATCH = 40_000  # points × rows
 MOST_LEVERAGE = 1 - 1e-9
+ROUNDED_LEVERAGE = 1 - 1e-6  # beyond this, rounding decides a point's CPO
 
 
 class FittedRows(NamedTuple):
@@ -64,13 +65,15 @@ def row_criteria(result: Result) -> pd.DataFrame:
     y, trials = response.read(result.table), response.read_trials(result.table)
     parts = []
     for batch in fitted_rows(result):
-        mean, variance, fitted, cpo = _at_points(result, batch, y[batch.rows], trials[batch.rows])
+        found = _at_points(result, batch, y[batch.rows], trials[batch.rows])
+        mean, variance, fitted, cpo, leverage = found
+        sound = weights * (leverage <= np.maximum(ROUNDED_LEVERAGE, leverage.min(axis=0)))
         overall, jacobian = np.sum(weights * mean, axis=0), response.log_slope(y[batch.rows])
         columns = {
             "mean": overall + jacobian,
             "variance": np.sum(weights * (variance + (mean - overall) ** 2), axis=0),
             "fitted": special.logsumexp(fitted, axis=0, b=weights) + jacobian,
-            "cpo": jacobian - special.logsumexp(-cpo, axis=0, b=weights),
+            "cpo": jacobian - special.logsumexp(-cpo, axis=0, b=sound / sound.sum(axis=0)),
         }
         parts.append(pd.DataFrame(columns, batch.rows))
     items = pd.concat(parts)
@@ -78,7 +81,7 @@ def row_criteria(result: Result) -> pd.DataFrame:
 
 
 def _at_points(result: Result, batch: FittedRows, y: Array, trials: Array) -> Array:
-    """The four quantities as (quantity, point, row).
+    """The four quantities and the leverage, as (quantity, point, row).
 
     The approximation holds a Gaussian site t in place of the row's likelihood p. Leaving the row
     out divides by that site, so CPO = E(p/t)/E(1/t), and the denominator has a closed form.
@@ -101,7 +104,7 @@ def _at_points(result: Result, batch: FittedRows, y: Array, trials: Array) -> Ar
     cpo = _log_mean_exp(log_density - log_site, weights)
     cpo += 0.5 * (np.log1p(-leverage) - pull**2 / (1 - leverage))
     found = mean, weights @ log_density**2, mean + _log_mean_exp(log_density, weights), mean + cpo
-    return np.reshape(found, (4, points, -1))
+    return np.reshape([*found, leverage], (5, points, -1))
 
 
 def _log_mean_exp(values: Array, weights: Array) -> Array:

@@ -10,7 +10,7 @@ from fieldfit.arrays import Array
 from fieldfit.model.quadrature import normal_rule
 
 MAX_STEPS = 60
-LAST_STEP = 0.003  # in sds. Newton's method leaves about its square.
+LAST_STEP = 0.003  # on the probit scale. Newton's method leaves about its square.
 NARROW = 0.25  # an sd, on a link scale, up to which few nodes give a smooth function's moments
 FEW_NODES, MANY_NODES = 5, 40
 KNOTS = 41
@@ -57,6 +57,7 @@ class NormalMixture(NamedTuple):
         low, high = own.min(axis=0), own.max(axis=0)
         x = np.clip(mean + z * sd, low, high)
         rows = np.flatnonzero(high - low > 1e-9 * sd)
+        before = np.full(len(x), np.inf)
         for _ in range(MAX_STEPS):
             if len(rows) == 0:
                 break
@@ -68,8 +69,10 @@ class NormalMixture(NamedTuple):
                 step = (z[rows] - probit) / slope
             low[rows], high[rows] = np.where(probit < z[rows], (at, high[rows]), (low[rows], at))
             inside = (low[rows] <= at + step) & (at + step <= high[rows])
+            inside &= np.abs(step) < before[rows] / 2  # or else it may go round in circles
             x[rows] = np.where(inside, at + step, (low[rows] + high[rows]) / 2)
-            rows = rows[~(inside & (np.abs(step) < LAST_STEP * sd[rows]))]
+            before[rows] = np.abs(x[rows] - at)
+            rows = rows[~(inside & (np.abs(z[rows] - probit) < LAST_STEP))]
         return np.asarray(x)
 
     def evenly(self, count: int) -> Array:

@@ -60,7 +60,7 @@ def constrain(density: Density, position: float) -> tuple[float, float]:
     if density.upper == math.inf:
         return density.lower + math.exp(position), position
     share = 1 / (1 + math.exp(-position))
-    log_jacobian = math.log(share * (1 - share))
+    log_jacobian = math.log(share * (1 - share) * (density.upper - density.lower))
     if density.steps:
         share = (np.floor(share * density.steps) + 0.5) / density.steps
     return density.lower + share * (density.upper - density.lower), log_jacobian

@@ -37,8 +37,11 @@ class Prior:
         return self.kind in ("student_t", "lognormal", "inverse_gamma")
 
     def continuous(self) -> "Prior":
-        """Itself, or for equally likely values the uniform prior between the first and last."""
-        return Prior("uniform", self.parameters[:2]) if self.kind == "equally_likely" else self
+        """Itself, or for equally likely values the uniform prior that rounds to them."""
+        if self.kind != "equally_likely":
+            return self
+        density = self.density()
+        return Prior("uniform", (density.lower, density.upper))
 
     def nearest(self, values: Array) -> Array:
         """The nearest of the equally likely values, if the prior has such."""
@@ -46,7 +49,7 @@ class Prior:
             return values
         first, last, count = self.parameters
         step = (last - first) / (count - 1)
-        return np.asarray(first + step * np.round((values - first) / step))
+        return np.asarray(first + step * np.clip(np.round((values - first) / step), 0, count - 1))
 
     def density(self, lower: float = -math.inf, upper: float = math.inf) -> Density:
         """The compiled density, cut off at the limits of the quantity that it is for."""

@@ -18,8 +18,9 @@ from fieldfit.linalg import Factor, analyse, factorise, new_factor
 from fieldfit.terms.penalties import Penalty
 
 # Without stretch, log |K| is a smooth function of log κ², interpolated between lazily filled knots.
-KNOT_SPACING = 0.4
-KNOTS = 200
+# The error grows with the nodes, and with the spacing to the power of the order.
+KNOT_SPACING, SPACED_NODES = 0.4, 3_000
+KNOTS = 400
 FIRST_KNOT = -50.0
 ORDER = 6
 
@@ -34,6 +35,7 @@ class Spde(Penalty):
     operator_rows: Indices
     operator_columns: Indices
     factor: Factor
+    spacing: float
     knots: Vector  # shared by all clones, which would each write the same numbers
     # K's entries in each node's column, and where their pairwise products lie in Q.
     starts: Indices
@@ -76,6 +78,7 @@ def spde(elements: Elements, vertices: Array, copies: int, stretched: bool) -> S
         operator_rows=shared(indices(rows)),
         operator_columns=shared(indices(columns)),
         factor=new_factor(analyse(rows, columns, size, vertices)),
+        spacing=KNOT_SPACING * min(SPACED_NODES / size, 1) ** (1 / ORDER),
         knots=shared(np.full(KNOTS, np.inf)),
         starts=shared(indices(starts)),
         entries=shared(indices(entries)),
@@ -110,7 +113,7 @@ def _interpolated(penalty: Spde, place: float) -> float:
     first, total = int(place) - ORDER // 2 + 1, 0.0
     for j in range(first, first + ORDER):
         if penalty.knots[j] == math.inf:
-            kappa_squared = math.exp(FIRST_KNOT + j * KNOT_SPACING)
+            kappa_squared = math.exp(FIRST_KNOT + j * penalty.spacing)
             penalty.knots[j] = _log_operator(penalty, kappa_squared, 0.0, 0.0)
         weight = 1.0
         for other in range(first, first + ORDER):
@@ -146,7 +149,7 @@ def _fill(penalty: Spde, hyperparameters: Vector) -> float:
     if reach != shape[0] or v1 != shape[1] or v2 != shape[2]:
         shape[0], shape[1], shape[2] = reach, v1, v2
         kappa_squared = 8 * penalty.mean_mass / (reach * reach)
-        place = (math.log(kappa_squared) - FIRST_KNOT) / KNOT_SPACING
+        place = (math.log(kappa_squared) - FIRST_KNOT) / penalty.spacing
         if not penalty.stretched and ORDER < place < KNOTS - ORDER:
             log_operator = _interpolated(penalty, place)
         else:

@@ -141,7 +141,7 @@ def _axes(free: Sequence[Named], others: Sequence[Component]) -> Array:
     axes, indices = np.eye(len(free)), np.array([named.position for named in free], int)
     for other in others:
         own = np.flatnonzero((other.start <= indices) & (indices < other.start + other.size))
-        if len(own) > 1:
+        if len(own):
             eta, columns = other.likelihood.current.eta[other.line], []
             for step in np.eye(len(own)):
                 other.values[indices[own]] += step
@@ -150,7 +150,8 @@ def _axes(free: Sequence[Named], others: Sequence[Component]) -> Array:
                 columns.append(eta.copy())
             follow_values(other)
             design = (np.array(columns) - eta).T / math.sqrt(len(eta))
-            axes[np.ix_(own, own)] = linalg.inv(np.linalg.qr(design, "r"))
+            root = np.linalg.qr(design, "r")
+            axes[np.ix_(own, own)] = linalg.inv(root * np.sign(np.diag(root))[:, None])
     return axes
 
 

@@ -129,7 +129,11 @@ def walk(block: Block, rng: np.random.Generator) -> bool:
     vectors.copy(block.momentum, block.whitened)
     for each in block.hyperparameters:
         each.previous = values[each.unknown.index]
-    moved = False
+    # `confirm_walk` needs a reversible walk, which two moves in a fixed order are not.
+    moved, jointly = False, block.joint.tries > 0
+    if jointly and block.walks and not block.joint.leaps and rng.random() < 0.5:
+        moved, jointly = _walk_jointly(block, evidence, rng), False
+        evidence = _log_evidence(block, surrogate.factor, block.whitened)
     for _ in range(block.walks):
         each = block.hyperparameters[int(rng.random() * block.singles)]
         unknown, old = each.unknown, values[each.unknown.index]
@@ -148,7 +152,7 @@ def walk(block: Block, rng: np.random.Generator) -> bool:
             refill(each.term, values)
         success = chance * block.walk_success
         each.stride *= math.exp(tuning_rate(block.clock) * (success - TARGET_ACCEPTANCE))
-    return (block.joint.tries > 0 and _walk_jointly(block, evidence, rng)) or moved
+    return (jointly and _walk_jointly(block, evidence, rng)) or moved
 
 
 @kernel
