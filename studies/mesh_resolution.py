@@ -3,8 +3,8 @@
     python studies/mesh_resolution.py [--seeds 3] [name ...]
 
 The finer mesh splits each triangle into four. `shift` is the largest change of a coefficient's
-mean, in its sds. The scores are for held-out rows: the RMSE as a ratio, and the mean CRPS as a
-ratio, both automatic over fine.
+median, in its sds, and `hyper` that of a hyperparameter's. The RMSE and CRPS are for held-out rows,
+as ratios of automatic to fine.
 """
 
 import argparse
@@ -99,11 +99,13 @@ def compare(name, seed):
     seconds = time.process_time() - started
     context = {"fine": split_in_four(automatic.mesh())}
     fine = ff.fit(f"{formula} + matern(x, y, mesh=fine)", training, context=context, **options)
-    ours, theirs = (f.summary().drop(index="sigma", errors="ignore") for f in (automatic, fine))
-    shifts = ((ours["mean"] - theirs["mean"]).abs() / theirs.sd)[:-2]
+    ours, theirs = automatic.summary(), fine.summary()
+    shifts = (ours["median"] - theirs["median"]).abs() / theirs.sd
+    hyper = shifts.index.str.match("matern|sigma")
     rmse, crps = scores(automatic, test) / scores(fine, test)
+    moved = {"shift": shifts[~hyper].max(), "hyper": shifts[hyper].max()}
     cost = {"nodes": len(automatic.mesh().vertices), "s": seconds}
-    return {"case": name, **cost, "shift": shifts.max(), "rmse": rmse, "crps": crps}
+    return {"case": name, **cost, **moved, "rmse": rmse, "crps": crps}
 
 
 def main():
@@ -114,7 +116,14 @@ def main():
     warnings.simplefilter("ignore", ff.FitWarning)
     names = [name for name in CASES if any(part in name for part in options.names or [""])]
     table = pd.DataFrame([compare(name, seed) for name in names for seed in range(options.seeds)])
-    summary = {"nodes": "median", "s": "median", "shift": "max", "rmse": "mean", "crps": "mean"}
+    summary = {
+        "nodes": "median",
+        "s": "median",
+        "shift": "max",
+        "hyper": "max",
+        "rmse": "mean",
+        "crps": "mean",
+    }
     print(table.groupby("case", sort=False).agg(summary).round(3).to_string())
 
 

@@ -1,5 +1,6 @@
 """Fields as users combine them, against the truth that they were simulated from."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +10,7 @@ from scipy import stats
 
 import fieldfit as ff
 from fieldfit.model import ordering
-from tests.support import assert_recovers, matern_field, square_mesh, surveyed
+from tests.support import assert_recovers, matern_field, quick, square_mesh, surveyed
 
 
 @pytest.fixture
@@ -145,6 +146,7 @@ def test_laplace_names_what_it_cannot_fit(data, lines, priors, reason):
         ("matern(x)", {}, r"use gp\(x\)"),
         ("matern(x, x)", {}, "two different coordinates"),
         ("matern(x, y, scales=3)", {}, "1 or 2"),
+        ("matern(x, y, mesh=other)", {}, "context= does not have"),
         ("matern(x, y, mesh=3)", {}, "name of a Mesh"),
         ("matern(x, y, mesh=m, boundary=m)", {}, "a mesh or a boundary"),
         ("matern(x, y, mesh=m, by=C(id))", {"id": np.arange(300) // 2}, "too large for memory"),
@@ -172,3 +174,24 @@ def test_field_and_groups_with_one_prior_get_one_posterior():
     draws = ff.fit("k ~ (1 | g) + gp(g, name='f')", data, **options).draws
     batches = np.log(draws["(1 | g).sd"] / draws["f.sd"]).reshape(100, -1).mean(axis=1)
     assert abs(batches.mean()) < 3.4 * stats.sem(batches)
+
+
+def test_a_boundary_can_be_a_file(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "edge.csv").write_text("x;y\n0;0\n1,5;0\n1,5;1\n0;1\n")
+    vertices = ff.fit("z ~ matern(x, y, boundary='edge.csv')", data, seed=1).mesh().vertices
+    assert_allclose([vertices.min(axis=0), vertices.max(axis=0)], [[0, 0], [1.5, 1]], atol=1e-9)
+
+
+def test_years_as_numbers_get_a_hint(data):
+    fit = quick("z ~ s(w, by=year)", data.assign(year=2021 + data.index % 3))
+    assert "by=C(year)" in repr(fit)
+
+
+def test_maps_have_longitude_across_and_one_scale():
+    soil = ff.datasets.simulate_soil(120).assign(depth=["top", "sub"] * 60)
+    figure = ff.fit("log(carbon) ~ matern(lat, lon, by=depth)", soil, seed=1).plot()
+    maps = [ax for ax in figure.axes if ax.get_title().startswith("matern")]
+    plt.close(figure)
+    assert [ax.get_xlabel() for ax in maps] == ["lon", "lon"]
+    assert maps[0].collections[0].get_clim() == maps[1].collections[0].get_clim()

@@ -127,3 +127,26 @@ def test_repeated_coordinates_share_one_value(data, term):
     draws = fit.predict_draws()
     assert_array_equal(draws[..., :200], draws[..., 200:])
     assert_recovers(fit, {"sigma": 0.3, "w": 0.5})
+
+
+def test_distant_sites_get_the_fit_of_the_exact_field():
+    sites = pd.concat([surveyed(100, seed=5), surveyed(100, seed=6).eval("x = x + 5000")])
+    found = ff.fit(FIELD, sites, seed=1).summary()
+    exact = ff.fit("z ~ w + gp(x, y, nu=1, name='f')", sites, seed=1).summary()
+    assert ((found["median"] - exact["median"]).abs() / exact.sd).max() < 0.25
+
+
+def test_a_stray_point_is_named_and_spoils_nothing(data):
+    utm = data.assign(x=5e5 + 1_000 * data.x, y=5.8e6 + 1_000 * data.y)
+    expected = ff.fit(FIELD, utm.drop(index=3), seed=1).summary()
+    utm.loc[3, ["x", "y"]] = 0
+    with pytest.warns(ff.FitWarning, match="in row 3 .* as far out"):
+        found = ff.fit(FIELD, utm, seed=1).summary()
+    assert ((found["median"] - expected["median"]).abs() / expected.sd).max() < 0.25
+
+
+def test_copied_rows_are_refused_unless_other_replicates_differ(data):
+    with pytest.raises(ff.InputError, match=r"repeat 12 rows exactly.*rows 200, 201"):
+        ff.fit(FIELD, pd.concat([data, data[:12]], ignore_index=True))
+    again = data[12:60].assign(z=np.random.default_rng(0).normal(data.z[12:60], 0.4))
+    assert ff.fit(FIELD, pd.concat([data, data[:12], again]), seed=1).check().ok

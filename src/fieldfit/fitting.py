@@ -20,6 +20,7 @@ from fieldfit.io.frames import frame_crs
 from fieldfit.io.tables import as_frame
 from fieldfit.linalg import one_thread
 from fieldfit.model.built import build
+from fieldfit.model.copies import refuse_copies
 from fieldfit.model.freeze import Frozen, freeze
 from fieldfit.model.rows import standard_order
 from fieldfit.model.separation import separating
@@ -63,6 +64,7 @@ def fit(
         crs = frame_crs(frame) if settings.crs is None else settings.crs
         frozen = freeze_in(space := Space(crs, engines[0].most_nodes))
         _refuse_improper(frozen)
+        refuse_copies(frozen.structure, frozen.table)
         engine, *reserves = _able(engines, frozen.structure)
         if engine.most_nodes != space.most_nodes and _is_adaptive(frozen.structure):
             frozen = freeze_in(space := Space(crs, engine.most_nodes))

@@ -32,6 +32,7 @@ LEAST_OFFSET = 0.5
 WIDEST = 1e8  # the lattice's keys and GRAIN both hold up to here
 HOPELESS = 1.5 * MAX_NODES  # beyond this, even counting more closely can take long
 THINNEST = 1e-3  # a transect's width over its length
+WIDEST_GAPS = 8
 # Where a triangle is tested for being in the fine zone: its centre, corners and sides.
 PROBES = np.vstack([np.full(3, 1 / 3), 0.05 + 0.85 * np.eye(3), 0.475 - 0.425 * np.eye(3)])
 
@@ -176,10 +177,15 @@ class MeshPlan:
 
 
 def is_transect(points: Array) -> bool:
-    """Whether all the points are on or very near one straight line."""
+    """Whether all the points are on or very near one straight line.
+
+    The widest gaps along it do not count, or two distant sites would be a transect.
+    """
     centred = points - points.mean(axis=0)
-    width, length = np.ptp(centred @ np.linalg.eigh(centred.T @ centred)[1], axis=0)
-    return bool(width <= THINNEST * length)
+    across, along = (centred @ np.linalg.eigh(centred.T @ centred)[1]).T
+    gaps = np.sort(np.diff(np.sort(along)))
+    length = gaps[: len(gaps) - min(len(gaps) // 4, WIDEST_GAPS)].sum()
+    return bool(np.ptp(across) <= max(THINNEST * length, 1e-9 * gaps.sum()))
 
 
 def _span(points: Array, offset: float, boundary: Any, edge: float) -> float:

@@ -38,6 +38,11 @@ class Analysis:
         """The additions and multiplications of one factorisation: size³/3 if it is dense."""
         return self.elimination.flops
 
+    @property
+    def cost(self) -> float:
+        """The flops, and their worth in memory traffic."""
+        return self.flops + 100 * self.nonzeros
+
     @functools.cached_property
     def supernodes(self) -> Supernodes:
         """The layout of L. It can be large, so it waits for the first factor."""

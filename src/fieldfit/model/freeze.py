@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -87,7 +87,7 @@ def freeze(
     freezer.priors.refuse_unused()
     # All else in the context is frozen into the structure or the table by now.
     constants = {name: float(value) for name, value in context.items() if is_number(value)}
-    problems = (*freezer.problems, *_similar_levels(specification, structure))
+    problems = (*dict.fromkeys(freezer.problems), *_similar_levels(specification, structure))
     return Frozen(structure, Table(table.frame, constants), tuple(columns), tuple(notes), problems)
 
 
@@ -102,7 +102,7 @@ class _Freezer:
     notes: list[str]
     size: int = 0
     done: tuple[Latent, ...] = ()
-    problems: tuple[Problem, ...] = ()
+    problems: list[Problem] = field(default_factory=list)
 
     def site(self, table: Table, prefix: str, reference: Reference, classic: Prior) -> Site:
         latents = frozenset(self.lines.latents)
@@ -116,6 +116,7 @@ class _Freezer:
             classic,
             self.space,
             self.notes,
+            self.problems,
         )
 
     def predictor(

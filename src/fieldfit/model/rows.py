@@ -6,10 +6,11 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, counted, listing
-from fieldfit.formula.syntax import Node
+from fieldfit.formula.syntax import Call, Name, Node
 from fieldfit.formula.table import Table, ordered_codes
 from fieldfit.model.lines import Lines
 from fieldfit.model.measured import Measured
+from fieldfit.terms import TERMS
 
 
 def complete_rows(
@@ -33,6 +34,7 @@ def complete_rows(
         ]
         return [table.column(name).name for name in is_column if name not in lines.latents]
 
+    _refuse_unknown_options(table, lines)
     units = columns([each.readings.unit for each in measured if each.readings.unit])
     response, covariates = columns([lines.response]), columns(list(_covariates(lines)))
     readings = columns([node for each in measured for node in each.readings.nodes()])
@@ -61,6 +63,17 @@ def complete_rows(
         raise InputError(f"No rows are left after dropping those without {listing(incomplete)}.")
     notes.append(f"Dropped {counted(blank.sum(), 'row')} with missing {listing(incomplete)}.")
     return used.take(~blank), names, notes
+
+
+def _refuse_unknown_options(table: Table, lines: Lines) -> None:
+    """A term's options are constants, apart from `by`. Do not take one for a missing column."""
+    for call in (node for node in _covariates(lines) if isinstance(node, Call)):
+        for key, node in call.keywords if call.function in TERMS else ():
+            if key != "by" and isinstance(node, Name) and node.name not in table.context:
+                raise InputError(
+                    f"In {call}, {key}= names '{node}', which context= does not have. Give "
+                    f"context={{'{node.name}': ...}}, or write the value itself."
+                )
 
 
 def _covariates(lines: Lines) -> Iterator[Node]:

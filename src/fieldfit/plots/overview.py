@@ -27,7 +27,7 @@ from fieldfit.posterior.terms import (
     named_effect,
 )
 from fieldfit.terms.base import Term
-from fieldfit.terms.field import Field
+from fieldfit.terms.field import Field, Places
 from fieldfit.terms.margins import Levels, Margin, Numeric
 
 LEVEL = 0.95
@@ -87,8 +87,14 @@ def _smooth_panels(
         title = term.label + ", each level centred" * (len(parts) > 1 and bool(term.curve(2)))
         yield functools.partial(_curves, parts, title, _rug(result, term.margins[-1]))
     else:
+        names, margin = covariates[-2:], term.margins[-1]
+        if isinstance(margin, Places) and margin.projection and margin.projection.latitude_first:
+            names.reverse()
+        # The rim is the least certain part, so it does not set the colours.
+        reach = np.quantile(table["mean"][~table["extrapolated"]].abs(), 0.97)
         for level, part in parts:
-            yield functools.partial(_surface, part, f"{term.label} {level}".strip())
+            title = f"{term.label} {level}".strip()
+            yield functools.partial(_surface, part, names, reach, title)
 
 
 def _covariates(table: pd.DataFrame) -> list[str]:
@@ -118,15 +124,14 @@ def _curves(parts: list[tuple[str, pd.DataFrame]], title: str, rug: Array, ax: A
     ax.set(title=title, xlabel=covariate, ylabel="Effect on the link scale")
 
 
-def _surface(table: pd.DataFrame, title: str, ax: Axes) -> None:
-    names, side = _covariates(table)[-2:], math.isqrt(len(table))
+def _surface(table: pd.DataFrame, names: list[str], reach: float, title: str, ax: Axes) -> None:
+    side = math.isqrt(len(table))
     x, y, z = (table[name].to_numpy().reshape(side, side) for name in (*names, "mean"))
     z = np.ma.masked_array(z, table["extrapolated"])
-    reach = np.quantile(np.abs(z).compressed(), 0.97)  # the rim is the least certain part
     mesh = ax.pcolormesh(x, y, z, cmap="RdBu_r", vmin=-reach, vmax=reach)
     ax.figure.colorbar(mesh, ax=ax, label="Effect on the link scale", extend="both")
     ax.set_facecolor("0.85")  # shows where there are no data
-    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.xaxis.set_major_locator(MaxNLocator(3))
     ax.set(title=title, xlabel=names[0], ylabel=names[1])
     if "M" in (x.dtype.kind, y.dtype.kind):
         return
@@ -153,7 +158,7 @@ def _intervals(table: pd.DataFrame, title: str, ax: Axes) -> None:
             [name if len(name) <= 30 else f"{name[:14]}…{name[-14:]}" for name in table.index],
         )
     else:
-        ax.set_ylabel("Number")
+        ax.set_ylabel("Rank" if table["mean"].is_monotonic_decreasing else "Number")
 
 
 def _observed(result: Result, ax: Axes) -> None:

@@ -183,8 +183,13 @@ class Site:
     classic_coefficient: Prior
     space: Space
     notes: list[str]  # for the user
+    problems: list[Problem]
     # Products of covariates that some term already fits without a penalty.
     claimed: set[frozenset[Node]] = field(default_factory=set)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def label(self, options: Options, arguments: str) -> str:
         name = options.typed("name", "")

@@ -11,6 +11,8 @@ from fieldfit.terms.base import Site
 from fieldfit.terms.linear import margin_of
 from fieldfit.terms.margins import Levels, Margin
 
+FEW_VALUES = 12
+
 
 class By(NamedTuple):
     node: Node | None
@@ -32,6 +34,9 @@ def _multiplier(margins: list[Margin], site: Site) -> float:
     if not margins or isinstance(margins[0], Levels):
         return 1.0
     values = margins[0].read(site.table)
+    if 2 < len(levels := np.unique(values)) <= FEW_VALUES and (levels % 1 == 0).all():
+        by = margins[0].expression
+        site.note(f"by={by} is a number, whose slope varies. For one per value, write by=C({by}).")
     if np.ptp(values) == 0:
         raise InputError(f"'{margins[0].expression}' is constant, so it cannot be a by=.")
     return float(values.std())

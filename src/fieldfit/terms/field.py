@@ -19,10 +19,13 @@ from fieldfit.io.archive import storable
 from fieldfit.io.frames import FrameCRS, frame_crs
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import pc_range
+from fieldfit.problem import Problem
 from fieldfit.terms.base import Site, Term
 from fieldfit.terms.margins import Basis, Levels, Margin, beyond
 
 MOST_NEIGHBOUR_QUERIES = 2_000
+VAST_GAPS = 8
+STRAY_SHARE, STRAY_FACTOR = 0.02, 20.0
 
 
 @storable
@@ -107,11 +110,12 @@ class Survey(NamedTuple):
     points: Array
     extent: float  # the diagonal of their bounding box
     spacing: float  # the median distance to the nearest other one
+    span: float  # the extent, but for a few vast gaps such as those between distant sites
 
     def range_parameter(self, name: str, site: Site) -> Parameter:
         """Its prior median lies between the shortest and longest distances that were observed."""
-        middle = math.sqrt(self.spacing * self.extent)
-        typical = math.sqrt(middle * self.extent / 4)
+        middle = math.sqrt(self.spacing * self.span)
+        typical = math.sqrt(middle * self.span / 4)
         return site.priors.parameter(
             Parameter(name, pc_range(middle / 2, 0.5), typical, typical, 0.0)
         )
@@ -134,16 +138,39 @@ def survey(options: Options, site: Site) -> Survey:
     if any(dated) and len(nodes) > 1:
         raise InputError(f"In {options.call}, a date cannot be one of two coordinates. Use by=.")
     projection = None if any(dated) else projection_for(given, names, site.space.crs)
-    note = f"{' and '.join(names)} are degrees. They were projected, so ranges are in metres."
-    if projection and note not in site.notes:
-        site.notes.append(note)
+    if projection:
+        longitude, latitude = names[::-1] if projection.latitude_first else names
+        site.note(
+            f"{longitude} (longitude) and {latitude} (latitude) were projected, so ranges are in "
+            "metres."
+        )
     crs, low, high = crs_of(names, site.space.crs), given.min(axis=0), given.max(axis=0)
     places = Places(Items(nodes), projection, crs, low, high, any(dated))
-    points = distinct_points(places.read(site.table))
+    planar = places.read(site.table)
+    if len(names) > 1 and (far := strays(planar)).any():
+        site.problems.append(
+            Problem(
+                f"The coordinates ({', '.join(names)}) in {site.table.where(far)} lie over "
+                f"{STRAY_FACTOR:g} times as far out as the rest.",
+                "Correct or drop them if they are mistakes, such as a code for a missing value.",
+            )
+        )
+    points = distinct_points(planar)
     asked = points[:: math.ceil(len(points) / MOST_NEIGHBOUR_QUERIES)]
     tree = spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
     spacing = float(np.median(tree.query(asked, 2)[0][:, 1]))
-    return Survey(places, points, float(np.linalg.norm(np.ptp(points, axis=0))), spacing)
+    extent = float(np.linalg.norm(np.ptp(points, axis=0)))
+    gaps = np.sort(np.diff(np.sort(points, axis=0), axis=0), axis=0)
+    filled = spacing * len(points) ** (1 / len(names))
+    closed = max(float(np.linalg.norm(gaps[:-VAST_GAPS].sum(axis=0))), filled)
+    return Survey(places, points, extent, spacing, min(extent, 3 * closed))
+
+
+def strays(points: Array) -> Array:
+    """Marks the points, if they are few, that lie far further out than all the others reach."""
+    distance = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    reach = np.quantile(distance, 1 - STRAY_SHARE, method="lower")
+    return np.asarray((distance > STRAY_FACTOR * reach) & (reach > 0) & (len(points) >= 20))
 
 
 def distinct_points(points: Array) -> Array:

@@ -151,7 +151,7 @@ class Matern(Field):
 
     def problems(self, fitted: Fitted) -> Iterator[Problem]:
         automatic = self.places.automatic
-        if (not automatic or automatic.capped) and (sign := self._sign_of_coarseness(fitted)):
+        if sign := self._sign_of_coarseness(fitted):
             yield Problem(
                 f"The mesh is too coarse for {self.hyperparameters[0].name}: its edges are about "
                 f"{self.places.edge:.3g} long, and {sign}. The field's range and sd are then "
@@ -165,9 +165,11 @@ class Matern(Field):
 
     def _sign_of_coarseness(self, fitted: Fitted) -> str | None:
         places, (shortest, _) = self.places, ranges(fitted.hyperparameters)
-        if places.edge > COARSE * shortest:
+        # An automatic mesh is left coarser than a range that is below the data's spacing.
+        capped = bool(places.automatic and places.automatic.capped)
+        if places.edge > COARSE * shortest and (capped or not places.automatic):
             return f"the range is {shortest:.3g}"
-        if fitted.residuals and not places.automatic:  # the field may have vanished altogether
+        if fitted.residuals and not capped:  # the field may have vanished altogether
             table, residuals = fitted.residuals()
             if found := leftover_correlation(places.read(table), residuals, places.edge):
                 return f"the residuals of closer neighbours have a correlation of {found:.2f}"

@@ -13,6 +13,7 @@ from fieldfit.formula.syntax import Call
 from fieldfit.geo.mesh import Mesh
 from fieldfit.geo.meshing import is_transect
 from fieldfit.geo.regions import planar_boundary
+from fieldfit.io import tables
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import normal, pc_range
 from fieldfit.terms.automatic_mesh import Designer, MeshSize
@@ -55,7 +56,7 @@ def matern(call: Call, site: Site) -> list[Term]:
         else _automatic(designer, parts[0], site)
     ]
     if scales == 2:
-        third = found.extent / 3
+        third = found.span / 3
         long = Parameter(f"{by.label}.long_range", pc_range(third, 0.5), third, third, 0.0)
         parts.append(
             (site.priors.parameter(long), site.field_sd(f"{by.label}.long_sd", by.multiplier))
@@ -67,12 +68,10 @@ def matern(call: Call, site: Site) -> list[Term]:
             f"{call} is too large for memory, with more than {MAX_COEFFICIENTS:,} coefficients. "
             "Use a coarser mesh, or fewer levels of by=."
         )
-    site.notes += [
-        f"{part[0].name} has an automatic mesh of {places.size:,} nodes, with edges of about "
-        f"{places.edge:.3g}."
-        for part, (places, _) in zip(parts, nodes, strict=True)
-        if places.automatic
-    ]
+    if sizes := [
+        f"{p.size:,} nodes with edges of about {p.edge:.3g}" for p, _ in nodes if p.automatic
+    ]:
+        site.note(f"The automatic mesh of {by.label} has {', and a second one '.join(sizes)}.")
     return [
         Matern(by.label, (*by.margins, places), part, int(scales), settled)
         for part, (places, settled) in zip(parts, nodes, strict=True)
@@ -88,6 +87,7 @@ def _stretch(options: Options, by: By, site: Site) -> list[Parameter]:
 def _designer(options: Options, found: Survey, site: Site, most_nodes: int) -> Designer:
     places, covered, rows = found.places, found.points, site.space.rows
     if (boundary := options.value("boundary")) is not None:
+        boundary = tables.read(boundary) if isinstance(boundary, str) else boundary
         boundary = planar_boundary(boundary, places.projection, places.crs)
     elif rows is not None and len(rows) > len(site.table):
         covered = distinct_points(places.read(rows))

@@ -10,7 +10,6 @@ from fieldfit.arrays import Array
 from fieldfit.engines.laplace.corrections import Recentred, distortions, evidence_gain, recentre
 from fieldfit.engines.laplace.exploration import Exploration
 from fieldfit.engines.laplace.marginal import Marginal
-from fieldfit.engines.laplace.surface import Surprise
 from fieldfit.errors import listing
 from fieldfit.model import quadrature
 from fieldfit.model.component import transposed
@@ -18,7 +17,6 @@ from fieldfit.model.structure import Named
 from fieldfit.problem import Problem
 
 # `studies/laplace_accuracy.py` shows what these limits let through.
-MAX_SURPRISE = Surprise(error=1.2, shift=0.25)
 MAX_SHIFT = 0.6  # of a hyperparameter by the correction, in its sds
 MAX_SKEWNESS = 0.45  # of a coefficient
 MAX_ROW_SKEWNESS = 0.7
@@ -37,7 +35,7 @@ class Corrected(NamedTuple):
 def exploration_problems(exploration: Exploration) -> Iterator[Problem]:
     if exploration.rival:
         yield Problem("The hyperparameters' posterior has more than one mode.", REMEDY)
-    elif np.greater(exploration.surprise, MAX_SURPRISE).any():
+    elif exploration.surprise.too_great:
         yield Problem("The hyperparameters' posterior is too irregular to integrate.", REMEDY)
 
 

@@ -31,7 +31,7 @@ class Effort(NamedTuple):
 
 
 def effort_for(analysis: Analysis, rows: int, dimensions: int) -> Effort:
-    cost = analysis.flops + 100 * analysis.nonzeros + 300 * rows
+    cost = analysis.cost + 300 * rows
     axes, quadratic = 2 * dimensions + 1, (dimensions + 1) * (dimensions + 2) // 2
     most = int(min(60 * dimensions, max(BUDGET / cost, 3 * axes)))
     if cost < TINY:

@@ -14,13 +14,12 @@ from fieldfit.engines.laplace.corrections import recentre
 from fieldfit.engines.laplace.effort import effort_for
 from fieldfit.engines.laplace.evidence import log_constant
 from fieldfit.engines.laplace.exploration import SAMPLE, at_peak, explore
-from fieldfit.engines.laplace.marginal import Marginal
+from fieldfit.engines.laplace.marginal import NO_MODE, Marginal
 from fieldfit.engines.laplace.pilot import first_peak, marginal_of
 from fieldfit.engines.laplace.support import members, support
 from fieldfit.engines.laplace.surface import resample
 from fieldfit.errors import InputError, counted
 from fieldfit.linalg import solve
-from fieldfit.model.component import refuse_exact_fit
 from fieldfit.model.structure import Structure
 
 DRAWN_NUMBERS = 32_000_000  # draws × coefficients, within the limits on the draws
@@ -55,7 +54,6 @@ class Laplace(Engine):
         component, dimensions = marginal.component, len(marginal.free)
         effort = effort_for(marginal.analysis, len(component.offset), dimensions)
         peak = first_peak(marginal, job.guess)
-        refuse_exact_fit(component)
         integrate = self.integration == "auto" and dimensions > 0
         exploration = explore(marginal, peak, effort) if integrate else at_peak(marginal, peak)
         log_weights, problems = (
@@ -104,7 +102,7 @@ class Laplace(Engine):
 def _given(marginal: Marginal, position: Array, places: Array) -> tuple[Array, Array, Array]:
     """At one position: the coefficients' mode, the values with their mean, and some sds."""
     if marginal(position) == -math.inf:
-        raise InputError("The coefficients have no mode at a likely point. Use engine='mcmc'.")
+        raise InputError(NO_MODE)
     component, mode = marginal.component, marginal.coefficients.copy()
     if component.quadratic and len(places) <= MOST_SOLVES:
         units = np.zeros((component.size, len(places)))

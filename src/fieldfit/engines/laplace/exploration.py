@@ -8,12 +8,12 @@ import numpy as np
 from scipy import special
 
 from fieldfit.arrays import Array
-from fieldfit.engines.laplace.effort import Effort
+from fieldfit.engines.laplace.effort import LARGE, Effort
 from fieldfit.engines.laplace.marginal import Marginal
 from fieldfit.engines.laplace.peak import Peak, climb, sharpen, whitening
 from fieldfit.engines.laplace.surface import HigherPoint, Surface, Surprise, lattice
 
-SAMPLE = 12_000
+SAMPLE, TRUE_SAMPLE = 12_000, 3_000
 MAX_SEARCHES = 4
 WIDE = 0.65  # the sd of a hyperparameter's logarithm, beyond which tails and plateaus matter
 FURTHEST = 10.0  # from the peak. Beyond a factor of e¹⁰ in an sd, rounding makes false peaks.
@@ -77,7 +77,9 @@ def _around(
         effort = effort.widened(len(axes))
         surface.refine(axes, effort.least_points, effort.most_points, scouting=True)
         cloud = surface.cloud(SAMPLE)
-    constant = peak.height + np.linalg.slogdet(axes)[1] - math.log(SAMPLE)
+    if surface.surprise.too_great and effort.cost < LARGE:
+        cloud = surface.weighed(cloud, TRUE_SAMPLE)
+    constant = peak.height + np.linalg.slogdet(axes)[1] - math.log(len(cloud.z))
     missed = [
         surface.predict(np.linalg.solve(axes, rival.position - peak.position)[None])[0]
         > peak.height - rival.height + MISSED

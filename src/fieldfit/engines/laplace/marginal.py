@@ -26,6 +26,10 @@ from fieldfit.model.structure import Named
 from fieldfit.priors.density import Unknown, place, unconstrain
 
 DIFFERENCE = 1e-4
+NO_MODE = (
+    "The fit broke down in rounding errors, as it does when the model fits the data exactly. Look "
+    "for a response without noise, or a covariate computed from it. Otherwise use engine='mcmc'."
+)
 
 
 class Coordinate(Unknown):

@@ -76,7 +76,12 @@ def _updated(curvature: Array, step: Array, change: Array) -> Array:
         share = 0.9 * promised / (promised - found)
         change = share * change + (1 - share) * expected
     gained = np.outer(change, change) / (step @ change)
-    return np.asarray(curvature + gained - np.outer(expected, expected) / promised)
+    return _conditioned(curvature + gained - np.outer(expected, expected) / promised, FLATTEST / 10)
+
+
+def _conditioned(curvature: Array, least: float) -> Array:
+    sizes, directions = np.linalg.eigh(curvature)
+    return np.asarray(directions * np.maximum(sizes, max(least, 1e-9 * sizes[-1])) @ directions.T)
 
 
 def sharpen(marginal: Marginal, peak: Peak) -> Peak:
@@ -91,8 +96,7 @@ def sharpen(marginal: Marginal, peak: Peak) -> Peak:
         measured = np.array(changes) @ steps
         sizes, directions = np.linalg.eigh(measured + measured.T)
         root = np.linalg.solve(steps.T, directions)
-        sizes, directions = np.linalg.eigh(root * np.abs(sizes / 2) @ root.T)
-        curvature = directions * np.maximum(sizes, FLATTEST) @ directions.T
+        curvature = _conditioned(root * np.abs(sizes / 2) @ root.T, FLATTEST)
         left = 0.5 * peak.gradient @ np.linalg.solve(curvature, peak.gradient)
         if left < 2 * NEAR:
             return peak._replace(curvature=curvature)

@@ -7,11 +7,12 @@ import numpy as np
 
 from fieldfit.engines.base import Guess
 from fieldfit.engines.laplace import scope
-from fieldfit.engines.laplace.marginal import Marginal
+from fieldfit.engines.laplace.marginal import NO_MODE, Marginal
 from fieldfit.engines.laplace.peak import Peak, climb, sharpen
 from fieldfit.errors import InputError
 from fieldfit.model.approximation import follow_values
 from fieldfit.model.built import Built, settle
+from fieldfit.model.component import refuse_exact_fit
 from fieldfit.model.ordering import analysis_of
 from fieldfit.model.structure import Predictor, Structure
 from fieldfit.terms.base import Pilot
@@ -45,7 +46,9 @@ def first_peak(marginal: Marginal, guess: Guess) -> Peak:
             "The data and priors do not determine all coefficients. Give the ones with flat "
             "priors a proper prior, or remove terms that repeat each other."
         )
-    marginal(peak.position)
+    if marginal(peak.position) == -math.inf:
+        raise InputError(NO_MODE)
+    refuse_exact_fit(marginal.component)
     return peak
 
 

@@ -30,9 +30,14 @@ class Surprise(NamedTuple):
     error: float  # root mean square error of the log density, weighted by the posterior
     shift: float  # the most that it moved a reported quantile, in sds
 
+    @property
+    def too_great(self) -> bool:
+        return self.error > MOST_SURPRISE.error or self.shift > MOST_SURPRISE.shift
+
 
 NEGLIGIBLE_ERROR = 0.1
 TOLERATED = Surprise(0.7, 0.15)
+MOST_SURPRISE = Surprise(1.2, 0.25)
 
 
 class HigherPoint(Exception):
@@ -127,6 +132,17 @@ class Surface:
                 math.sqrt(weights @ np.minimum((found - expected) ** 2, 9)),
                 _quantile_shift(axes @ cloud.z.T, cloud.weights(), after.weights()),
             )
+
+    def weighed(self, cloud: Cloud, count: int) -> Cloud:
+        """Where interpolation fails, it still guides an importance sample of the true posterior."""
+        chances = cloud.weights(1 + (self.temperature - 1) / 3)
+        picked, times = np.unique(resample(chances, count), return_counts=True)
+        falls = np.array([self._fall_at(z) for z in cloud.z[picked]])
+        density = chances[picked] * len(chances) * count / (times * len(picked))
+        cloud = Cloud(cloud.z[picked], falls, cloud.log_proposal[picked] + np.log(density))
+        # A 2.5% point has a Monte Carlo error of 2.7 sd over the root of the effective size.
+        self.surprise = Surprise(0.0, 2.7 * float(np.linalg.norm(cloud.weights())))
+        return cloud
 
     def _choose(self, cloud: Cloud, count: int, scouts: int) -> Array:
         """Points where the posterior lies. Scouts are from far out, where a plateau may hide."""

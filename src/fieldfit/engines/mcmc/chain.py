@@ -25,6 +25,8 @@ from fieldfit.model.structure import Structure
 MAX_FACTOR_ENTRIES = 50_000_000
 # A latent covariate's own parameters mix far faster than the response's, so they can wait.
 SIDE_PERIOD = 4
+# True values and a scale crawl together, but cost little beside a field. So they take many turns.
+ROW_COST, MOST_ROUNDS = 400, 60
 EAGER_SWEEPS = 100  # at first every step runs in every sweep, to tune itself
 
 
@@ -32,6 +34,7 @@ class Sweep(Record):
     steps: tuple[Step, ...]
     clock: Clock
     built: Built
+    rounds: int = 1  # of the steps that are not costly, in each sweep
 
 
 class Stretch(NamedTuple):
@@ -105,7 +108,18 @@ def new_chain(
         if analysis:
             joint = new_joint(predictor, component, others[0] if others else None, guess)
             blocks.append(_block(component, [c for _, c in others], analysis, joint, built, clock))
-    return Chain(Sweep(steps=(*steps, *blocks), clock=clock, built=built), rng)
+    rounds = 1
+    if built.latents and (cost := _mark_costly(blocks, shared)):
+        rounds = int(np.clip(cost / ROW_COST / len(built.response.current.y), 1, MOST_ROUNDS))
+    return Chain(Sweep(steps=(*steps, *blocks), clock=clock, built=built, rounds=rounds), rng)
+
+
+def _mark_costly(blocks: list[Block], shared: list[Analysis | None]) -> float:
+    """Mark the blocks with a field, and return the cost of factorising them."""
+    for block in blocks:
+        block.costly = block.joint.tries > 0
+    pairs = zip(blocks, filter(None, shared), strict=True)
+    return sum(analysis.cost for block, analysis in pairs if block.costly)
 
 
 def _block(
@@ -123,7 +137,8 @@ def _block(
     # Beside a field's factorisation, new cross-products cost little.
     surrogate = new_surrogate(component, analysis, uniform or joint.tries > 0)
     of_response = component.likelihood is built.response
-    reach = OVERRELAXED if built.latents else PLAIN
+    # A field's draws are too costly to thin, which slow swings past the mean would need.
+    reach = OVERRELAXED if built.latents and not joint.tries else PLAIN
     return predictor_step(surrogate, joint, clock, reach, 1 if of_response else SIDE_PERIOD)
 
 
@@ -141,9 +156,12 @@ def _run(
         for _ in range(thin):
             if clock.stop:
                 return
-            for step in sweep.steps:
-                if clock.sweep < EAGER_SWEEPS or clock.sweep % step.period == 0:
-                    step.update(step, rng)
+            for turn in range(sweep.rounds):
+                count = clock.sweep * sweep.rounds + turn
+                for step in sweep.steps:
+                    due = clock.sweep < EAGER_SWEEPS or count % step.period == 0
+                    if turn == 0 if step.costly else due:
+                        step.update(step, rng)
             clock.sweep += 1
         vectors.copy(values[draw], sweep.built.values)
         if draw % truth_thin == 0:

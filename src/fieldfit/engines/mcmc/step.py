@@ -20,6 +20,7 @@ class Step(Record):
     update: Callable[[Self, np.random.Generator], None]
     clock: Clock
     period: int = 1  # the step runs in every so-manieth sweep
+    costly: bool = False
 
 
 @helper
