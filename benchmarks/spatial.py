@@ -47,7 +47,7 @@ def million_cells(case):
     sx, sy = np.indices((1000, 1000)).reshape(2, -1) / 999
     fit.predict({"sx": 0.5, "sy": 0.5, "x1": 0, "x2": 0})
     started = time.process_time()
-    fit.predict({"sx": sx, "sy": sy, "x1": np.sin(9 * sx), "x2": sy / 2})
+    fit.predict({"sx": sx, "sy": sy, "x1": sx / 2, "x2": sy / 2})
     return time.process_time() - started
 
 

@@ -178,9 +178,16 @@ def test_field_and_groups_with_one_prior_get_one_posterior():
 
 def test_a_boundary_can_be_a_file(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "edge.csv").write_text("x;y\n0;0\n1,5;0\n1,5;1\n0;1\n")
+    (tmp_path / "edge.csv").write_text("id;Y;X\n1;0;0\n2;0;1,5\n3;1;1,5\n4;1;0\n")
     vertices = ff.fit("z ~ matern(x, y, boundary='edge.csv')", data, seed=1).mesh().vertices
     assert_allclose([vertices.min(axis=0), vertices.max(axis=0)], [[0, 0], [1.5, 1]], atol=1e-9)
+
+
+def test_a_region_in_two_spellings_is_refused(data):
+    context = {"next": {"ash": ["birch"], "Birch": ["cedar"]}}
+    data["wood"] = ["ash", "birch", "cedar"] * 100
+    with pytest.raises(ff.InputError, match="'Birch' where the data have 'birch'"):
+        ff.fit("z ~ icar(wood, graph=next)", data, context=context)
 
 
 def test_years_as_numbers_get_a_hint(data):

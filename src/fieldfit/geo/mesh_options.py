@@ -45,7 +45,7 @@ def built_mesh(
         cutoff=gap,
         boundary=None
         if boundary is None
-        else planar_boundary(boundary, projection, crs_of(names, crs)),
+        else planar_boundary(boundary, names, projection, crs_of(names, crs)),
         nodes_at_points=gap > 0,
     )
     if projection and plan.nodes > MAX_NODES:

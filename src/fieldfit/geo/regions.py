@@ -1,7 +1,7 @@
 """A user's boundary, in any of the usual forms, as a valid shapely polygon."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,10 +27,19 @@ def as_polygon(region: Any) -> Any:
     return polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
 
 
-def planar_boundary(region: Any, projection: Projection | None, crs: str | None = None) -> Any:
-    """A boundary on the data's plane. One from GeoPandas is converted from its own CRS."""
+def planar_boundary(
+    region: Any, names: Sequence[str], projection: Projection | None, crs: str | None
+) -> Any:
+    """A boundary on the data's plane. One from GeoPandas is converted from its own CRS.
+
+    A table's columns are found by the coordinates' `names`, if it has those.
+    """
     import shapely
 
+    if hasattr(region, "columns") and not hasattr(region, "geom_type"):
+        own = {str(column).casefold(): column for column in region.columns}
+        if all(name.casefold() in own for name in names):
+            region = region[[own[name.casefold()] for name in names]]
     if getattr(region, "crs", None) and (projection or crs is not None):
         region = region.to_crs(4326 if projection else read_crs(crs))
     polygon = as_polygon(region)

@@ -43,13 +43,16 @@ class Places(Margin):
     def size(self) -> int:
         return 0
 
+    @property
+    def names(self) -> list[str]:
+        return [as_written(node) for node in self.expression.items]
+
     def basis(self, covariate: Array) -> Basis:
         raise NotImplementedError
 
     def as_given(self, table: Table) -> Array:
         if isinstance(crs := frame_crs(table.frame), FrameCRS):
-            names = [as_written(node) for node in self.expression.items]
-            refuse_other_crs(self.crs, crs_of(names, crs))
+            refuse_other_crs(self.crs, crs_of(self.names, crs))
         return np.column_stack([table.numbers(node) for node in self.expression.items])
 
     def planar(self, coordinates: Array) -> Array:
@@ -67,9 +70,8 @@ class Places(Margin):
         """A lattice over the bounding box in the data's coordinates, the first varying slowest."""
         axes = np.linspace(self.low, self.high, points).T
         lattice = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
-        names = [as_written(node) for node in self.expression.items]
         return lattice, dict(
-            zip(names, (as_dates(lattice) if self.dated else lattice).T, strict=True)
+            zip(self.names, (as_dates(lattice) if self.dated else lattice).T, strict=True)
         )
 
     def extrapolated(self, table: Table) -> Array:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -38,6 +39,7 @@ def read_graph(graph: Any, column: str, in_data: list[str]) -> Neighbourhood:
     codes, values = pd.factorize(np.array(ends, object))
     labels = [label(value) for value in values]
     regions = sorted(set(labels), key=_natural)
+    _refuse_misspelt(regions, in_data)
     numbers = np.r_[pd.Index(regions).get_indexer(labels), -1][codes].reshape(-1, 2)
     first, second = numbers[(numbers >= 0).all(axis=1) & (numbers[:, 0] != numbers[:, 1])].T
     links = sparse.csr_array((np.ones(len(first)), (first, second)), (len(regions),) * 2)
@@ -47,6 +49,20 @@ def read_graph(graph: Any, column: str, in_data: list[str]) -> Neighbourhood:
 def _natural(region: str) -> tuple[str, str]:
     """Puts 'plot 9' before 'plot 10'."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), region), region
+
+
+def _refuse_misspelt(regions: list[str], in_data: list[str]) -> None:
+    """A second spelling would pass for a region without data, and cut the true one's links."""
+
+    def plain(name: str) -> str:
+        return unicodedata.normalize("NFKC", name).casefold().strip(" .")
+
+    known = {plain(name): name for name in in_data}
+    for name in sorted(set(regions) - set(in_data)):
+        if plain(name) in known:
+            raise InputError(
+                f"It has '{name}' where the data have '{known[plain(name)]}'. Use one spelling."
+            )
 
 
 def _pairs(graph: Any, column: str, in_data: list[str]) -> Pairs:

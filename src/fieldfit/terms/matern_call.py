@@ -69,7 +69,9 @@ def matern(call: Call, site: Site) -> list[Term]:
             "Use a coarser mesh, or fewer levels of by=."
         )
     if sizes := [
-        f"{p.size:,} nodes with edges of about {p.edge:.3g}" for p, _ in nodes if p.automatic
+        f"{p.size:,} nodes with edges of about {float(f'{p.edge:.3g}'):,g}"
+        for p, _ in nodes
+        if p.automatic
     ]:
         site.note(f"The automatic mesh of {by.label} has {', and a second one '.join(sizes)}.")
     return [
@@ -88,7 +90,7 @@ def _designer(options: Options, found: Survey, site: Site, most_nodes: int) -> D
     places, covered, rows = found.places, found.points, site.space.rows
     if (boundary := options.value("boundary")) is not None:
         boundary = tables.read(boundary) if isinstance(boundary, str) else boundary
-        boundary = planar_boundary(boundary, places.projection, places.crs)
+        boundary = planar_boundary(boundary, places.names, places.projection, places.crs)
     elif rows is not None and len(rows) > len(site.table):
         covered = distinct_points(places.read(rows))
     return Designer(found, covered, boundary, max(most_nodes, 100))
