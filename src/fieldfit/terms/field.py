@@ -44,7 +44,7 @@ class Places(Margin):
         return 0
 
     @property
-    def names(self) -> list[str]:
+    def coordinates(self) -> list[str]:
         return [as_written(node) for node in self.expression.items]
 
     def basis(self, covariate: Array) -> Basis:
@@ -52,7 +52,7 @@ class Places(Margin):
 
     def as_given(self, table: Table) -> Array:
         if isinstance(crs := frame_crs(table.frame), FrameCRS):
-            refuse_other_crs(self.crs, crs_of(self.names, crs))
+            refuse_other_crs(self.crs, crs_of(self.coordinates, crs))
         return np.column_stack([table.numbers(node) for node in self.expression.items])
 
     def planar(self, coordinates: Array) -> Array:
@@ -71,7 +71,7 @@ class Places(Margin):
         axes = np.linspace(self.low, self.high, points).T
         lattice = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
         return lattice, dict(
-            zip(self.names, (as_dates(lattice) if self.dated else lattice).T, strict=True)
+            zip(self.coordinates, (as_dates(lattice) if self.dated else lattice).T, strict=True)
         )
 
     def extrapolated(self, table: Table) -> Array:

@@ -90,7 +90,7 @@ def _designer(options: Options, found: Survey, site: Site, most_nodes: int) -> D
     places, covered, rows = found.places, found.points, site.space.rows
     if (boundary := options.value("boundary")) is not None:
         boundary = tables.read(boundary) if isinstance(boundary, str) else boundary
-        boundary = planar_boundary(boundary, places.names, places.projection, places.crs)
+        boundary = planar_boundary(boundary, places.coordinates, places.projection, places.crs)
     elif rows is not None and len(rows) > len(site.table):
         covered = distinct_points(places.read(rows))
     return Designer(found, covered, boundary, max(most_nodes, 100))
