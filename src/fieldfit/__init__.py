@@ -8,15 +8,18 @@ from fieldfit.errors import FitWarning, InputError
 if TYPE_CHECKING:
     from fieldfit import datasets, priors
     from fieldfit.api.model import Model, fit
+    from fieldfit.api.ranking import Ranking, rank_curves
     from fieldfit.api.results import Check, Fit, load
     from fieldfit.engines.laplace import Laplace
     from fieldfit.engines.mcmc import MCMC
+    from fieldfit.engines.sir import SIR
     from fieldfit.geo.mesh import Mesh
     from fieldfit.io.tables import read, write
 
 __version__ = "0.1.0"
 __all__ = [
     "MCMC",
+    "SIR",
     "Check",
     "Fit",
     "FitWarning",
@@ -24,10 +27,12 @@ __all__ = [
     "Laplace",
     "Mesh",
     "Model",
+    "Ranking",
     "datasets",
     "fit",
     "load",
     "priors",
+    "rank_curves",
     "read",
     "write",
 ]
@@ -36,9 +41,11 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(["Model", "fit"], "api.model"),
     **dict.fromkeys(["Check", "Fit", "load"], "api.results"),
+    **dict.fromkeys(["Ranking", "rank_curves"], "api.ranking"),
     **dict.fromkeys(["read", "write"], "io.tables"),
     "Laplace": "engines.laplace",
     "MCMC": "engines.mcmc",
+    "SIR": "engines.sir",
     "Mesh": "geo.mesh",
 }
 

@@ -53,6 +53,27 @@ def simulate_soil(rows: int = 200, seed: int = 0) -> pd.DataFrame:
     return pd.DataFrame({"east": east, "north": north, **degrees, "clay": clay, "carbon": carbon})
 
 
+def simulate_growth(plants: int = 1, phi: float = 0.5, seed: int = 0) -> pd.DataFrame:
+    """Simulated heights in cm of rain-fed and irrigated trees, every 90 days on 22 dates.
+
+    Rain-fed ones follow logistic(asymptote 180, inflection 730, rate 0.0025), and irrigated ones
+    brody(asymptote 222, scale 0.96, rate 0.001). With several `plants` of each, their asymptotes
+    have an sd of 15. The residuals are AR(1) with this `phi`, and innovations with an sd of 4.
+    """
+    rng, day = np.random.default_rng(seed), 90 * np.arange(1, 23)
+    shares = np.repeat(
+        [special.expit(0.0025 * (day - 730)), 1 - 0.96 * np.exp(-day / 1000)], plants, 0
+    )
+    asymptotes = rng.normal(np.repeat([180, 222], plants), 15 * (plants > 1))
+    root = np.linalg.cholesky(phi ** np.abs(np.arange(22) - np.arange(22)[:, None]) / (1 - phi**2))
+    heights = asymptotes[:, None] * shares + 4 * rng.standard_normal(shares.shape) @ root.T
+    water = np.repeat(["rain", "irrigated"], 22 * plants)
+    tree = np.arange(1, 2 * plants + 1).repeat(22)
+    return pd.DataFrame(
+        {"water": water, "tree": tree, "day": np.tile(day, 2 * plants), "height": heights.ravel()}
+    )
+
+
 def simulate_sine(rows: int = 500, cor: float = 0.8, seed: int = 0) -> pd.DataFrame:
     """A sine curve in `x_true` ~ N(0, 5), seen through three readings `w1` to `w3`.
 

@@ -1,6 +1,5 @@
 """From a model and data to a result: read, freeze, build, run an engine, check."""
 
-import functools
 import secrets
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
@@ -9,11 +8,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fieldfit.engines.base import Engine, Guess, Job, Mixture, Sample
 from fieldfit.engines.laplace import Laplace
 from fieldfit.engines.laplace.pilot import pilot
 from fieldfit.engines.mcmc import MCMC
+from fieldfit.engines.sir import SIR
 from fieldfit.errors import InputError, choices, listing
 from fieldfit.formula.table import Table
 from fieldfit.io.frames import frame_crs
@@ -27,14 +28,17 @@ from fieldfit.model.separation import separating
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Structure
 from fieldfit.posterior import checks
+from fieldfit.posterior.correlogram import chosen_order
 from fieldfit.posterior.result import Result
 from fieldfit.progress import reporting
+from fieldfit.residuals.autoregression import asked_order
 from fieldfit.terms.base import Space
 
 ENGINES: dict[str, tuple[type[Engine], ...]] = {
-    "auto": (Laplace, MCMC),  # the quickest first
+    "auto": (Laplace, SIR, MCMC),  # the quickest first
     "laplace": (Laplace,),
     "mcmc": (MCMC,),
+    "sir": (SIR,),
 }
 MAX_PILOTS = 6
 TAKE_OVER_NODES = 3  # times as many as the engine would choose for itself
@@ -57,41 +61,80 @@ class Settings:
 def fit(
     specification: Specification, data: object, context: Mapping[str, Any], settings: Settings
 ) -> Result:
-    engines, seed = _engines(settings.engine), _seed(settings.seed)
+    engines, seed = _engines(settings.engine), chosen_seed(settings.seed)
     with one_thread(), reporting(settings.progress) as report:
         frame = as_frame(data, specification.column_names() - set(context)).copy()
-        freeze_in = functools.partial(freeze, specification, frame, context, settings.missing)
-        crs = frame_crs(frame) if settings.crs is None else settings.crs
-        frozen = freeze_in(space := Space(crs, engines[0].most_nodes))
+        task = _Task(specification, frame, context, replace(settings, seed=seed), report)
+        call = specification.lines().mean.ar
+        if call is None or asked_order(call, Table(frame, context)) is not None:
+            return task.result(engines)
+        independent = task.result(_engines("auto"))
+        order, note = chosen_order(independent)
+        if order or settings.engine != "auto":
+            independent = replace(task, order=order).result(engines)
+        return replace(independent, notes=(note, *independent.notes))
+
+
+@dataclass(frozen=True)
+class _Task:
+    specification: Specification
+    frame: pd.DataFrame
+    context: Mapping[str, Any]
+    settings: Settings
+    report: Report
+    order: int = 0  # of an ar(order="auto")
+
+    def result(self, engines: list[Engine]) -> Result:
+        crs = frame_crs(self.frame) if self.settings.crs is None else self.settings.crs
+        frozen = self._freeze(space := Space(crs, engines[0].most_nodes))
         _refuse_improper(frozen)
         refuse_copies(frozen.structure, frozen.table)
-        engine, *reserves = _able(engines, frozen.structure)
+        engine, *reserves = _able(engines, frozen)
         if engine.most_nodes != space.most_nodes and _is_adaptive(frozen.structure):
-            frozen = freeze_in(space := Space(crs, engine.most_nodes))
+            frozen = self._freeze(space := Space(crs, engine.most_nodes))
         rows = frozen.table.take(standard_order(frozen.table, frozen.columns))
-
-        def run(engine: Engine, frozen: Frozen) -> tuple[Frozen, Sample | Mixture]:
-            frozen, guess = _after_pilots(frozen, engine, freeze_in, space, rows, report)
-            built, seeds = build(frozen.structure, rows), np.random.SeedSequence(seed)
-            job = Job(frozen.structure, built, seeds, settings.executor, report, guess)
-            return frozen, engine.run(job)
-
-        frozen, sample = run(engine, frozen)
+        frozen, sample = self._run(engine, frozen, space, rows)
         notes = frozen.notes
         if sample.problems and reserves and _can_take_over(reserves[0], frozen.structure):
-            notes += (f"MCMC took over from the Laplace engine. {sample.problems[0].message}",)
-            frozen, sample = run(reserves[0], frozen)
-        structure, table, columns = frozen.structure, frozen.table, frozen.columns
-        result = Result(specification, structure, table, columns, sample, seed, notes, ())
+            doubt = sample.problems[0].message
+            notes += (f"MCMC took over from the {type(engine).__name__} engine. {doubt}",)
+            frozen, sample = self._run(reserves[0], frozen, space, rows)
+        parts = frozen.structure, frozen.table, frozen.columns, sample, self._seed, notes
+        result = Result(self.specification, *parts, problems=())
         problems = (*frozen.problems, *checks.problems(result, rows), *sample.problems)
         return replace(result, problems=problems)
 
+    @property
+    def _seed(self) -> int:
+        return chosen_seed(self.settings.seed)
 
-def _able(engines: list[Engine], structure: Structure) -> list[Engine]:
-    obstacles = [engine.obstacle(structure) for engine in engines]
+    def _freeze(self, space: Space) -> Frozen:
+        missing = self.settings.missing
+        return freeze(self.specification, self.frame, self.context, missing, space, self.order)
+
+    def _run(
+        self, engine: Engine, frozen: Frozen, space: Space, rows: Table
+    ) -> tuple[Frozen, Sample | Mixture]:
+        """Pilot fits come first, until the automatic meshes suit the fitted ranges."""
+        guess: Guess = {}
+        wants_start = engine.wants_start and _field_nodes(frozen.structure) > 0
+        for count in range(MAX_PILOTS):
+            if not (_is_adaptive(frozen.structure) or (count == 0 and wants_start)):
+                break
+            built = build(frozen.structure, rows)
+            found, guess = pilot(frozen.structure, built, guess, self.report, wants_start)
+            frozen = self._freeze(replace(space, pilot=found))
+        built, seeds = build(frozen.structure, rows), np.random.SeedSequence(self._seed)
+        job = Job(frozen.structure, built, seeds, self.settings.executor, self.report, guess)
+        return frozen, engine.run(job)
+
+
+def _able(engines: list[Engine], frozen: Frozen) -> list[Engine]:
+    obstacles = [engine.obstacle(frozen.structure) for engine in engines]
     if all(obstacles):
         raise InputError(str(obstacles[0]))
-    return [engine for engine, obstacle in zip(engines, obstacles, strict=True) if not obstacle]
+    *quick, last = (each for each, obstacle in zip(engines, obstacles, strict=True) if not obstacle)
+    return [*(each for each in quick if each.suits(frozen.structure, len(frozen.table))), last]
 
 
 def _is_adaptive(structure: Structure) -> bool:
@@ -107,26 +150,6 @@ def _can_take_over(engine: Engine, structure: Structure) -> bool:
     return _field_nodes(structure) <= TAKE_OVER_NODES * engine.most_nodes
 
 
-def _after_pilots(
-    frozen: Frozen,
-    engine: Engine,
-    freeze_in: Callable[[Space], Frozen],
-    space: Space,
-    rows: Table,
-    report: Report,
-) -> tuple[Frozen, Guess]:
-    """Fit roughly and freeze again, until the automatic meshes suit the fitted ranges."""
-    guess: Guess = {}
-    wants_start = engine.wants_start and _field_nodes(frozen.structure) > 0
-    for count in range(MAX_PILOTS):
-        if not (_is_adaptive(frozen.structure) or (count == 0 and wants_start)):
-            break
-        built = build(frozen.structure, rows)
-        found, guess = pilot(frozen.structure, built, guess, report, wants_start)
-        frozen = freeze_in(replace(space, pilot=found))
-    return frozen, guess
-
-
 def _engines(engine: str | Engine) -> list[Engine]:
     if isinstance(engine, Engine):
         return [engine]
@@ -135,7 +158,7 @@ def _engines(engine: str | Engine) -> list[Engine]:
     return [each() for each in ENGINES[engine]]
 
 
-def _seed(seed: int | None) -> int:
+def chosen_seed(seed: int | None) -> int:
     if seed is None:
         return secrets.randbits(31)
     if not isinstance(seed, Integral) or seed < 0:
@@ -146,7 +169,11 @@ def _seed(seed: int | None) -> int:
 def _refuse_improper(frozen: Frozen) -> None:
     structure = frozen.structure
     priors = [p.prior for term in structure.predictors[0].terms for p in term.parameters()]
-    if structure.family.discrete and any(prior.kind == "flat" for prior in priors):
+    if (
+        structure.family.discrete
+        and not structure.composed
+        and any(prior.kind == "flat" for prior in priors)
+    ):
         found = separating(structure, frozen.table)
         if found and all(parameter.prior.kind == "flat" for parameter in found[0]):
             raise InputError(

@@ -114,7 +114,7 @@ def test_cross_products_follow_weights_and_true_values(formula):
 def test_prior_precision(formula):
     model = Shaken(formula)
     for predictor, component, _ in model.predictors():
-        if not predictor.alone:
+        if not predictor.terms[0].logged:
             blocks = [
                 twin.precision(term, model.values[own])
                 if term.hyperparameters

@@ -15,8 +15,10 @@ from fieldfit.geo.mesh import Mesh
 from fieldfit.io.tables import as_frame
 from fieldfit.posterior import (
     averages,
+    correlogram,
     criteria,
     description,
+    growth,
     optimum,
     prediction,
     residuals,
@@ -110,6 +112,7 @@ class Fit:
                 has a column, and is otherwise inferred from its readings.
             what: ``"mean"``, ``"link"``, ``"response"`` (a new observation) or a parameter.
                 A transformed response, such as ``log(y)``, also has a ``"median"``.
+                Under ``ar``, a ``"forecast"`` is a new observation that continues its series.
             level: The probability inside the interval.
             above: Adds ``p_above``, the probability of exceeding this value.
             exclude: Terms to leave out, such as ``["(1 | plot)"]``.
@@ -172,6 +175,20 @@ class Fit:
         The ``response_`` columns describe the mean there.
         """
         return optimum.optimum(self._result, covariate, price_ratio, by, level)
+
+    def growth(
+        self, by: str | Sequence[str] | None = None, share: float = 0.9, level: float = 0.95
+    ) -> pd.DataFrame:
+        """A curve's asymptote, the time to reach a `share` of it, and its fastest growth.
+
+        They are for a typical plant of each level of `by`, by default of each treatment in the
+        lines of the curve's parameters. The differences between the levels follow.
+        """
+        return growth.growth(self._result, by, share, level)
+
+    def autocorrelation(self, whitened: bool = False) -> pd.DataFrame:
+        """The ACF and PACF of the residuals from the mean, or with `whitened` of what ar leaves."""
+        return correlogram.autocorrelation(self._result, whitened)
 
     def criteria(self) -> pd.Series:
         """DIC and WAIC (lower is better), LPML and the leave-one-out density (higher is better)."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import cyclopts
 
 import fieldfit
-from fieldfit.cli import commands
+from fieldfit.cli import commands, growth
 from fieldfit.errors import FitWarning, InputError
 
 BAD_INPUT = 2
@@ -24,7 +24,14 @@ app = cyclopts.App(
     result_action="return_none",
     suppress_keyboard_interrupt=False,
 )
-for command in (commands.fit, commands.summary, commands.predict, commands.demo):
+for command in (
+    commands.fit,
+    commands.summary,
+    commands.predict,
+    growth.growth,
+    growth.rank,
+    commands.demo,
+):
     app.command(command)
 
 

@@ -9,8 +9,7 @@ from cyclopts import Parameter
 
 import fieldfit as ff
 from fieldfit.cli import files
-
-Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+from fieldfit.cli.flags import Output, read_priors
 
 
 def fit(
@@ -23,6 +22,7 @@ def fit(
     crs: str | None = None,
     engine: str = "auto",
     integration: str | None = None,
+    candidate: str | None = None,
     chains: int | None = None,
     draws: int | None = None,
     warmup: int | None = None,
@@ -43,10 +43,11 @@ def fit(
         priors: "classic", or "NAME=PRIOR" such as "x=normal(0, 1)". Repeat the flag for more.
         missing: "drop" leaves out rows with a missing covariate; "raise" refuses them.
         crs: The coordinates' reference system, such as 4326. Degrees are projected to metres.
-        engine: auto, laplace or mcmc. An option of one engine selects that engine.
+        engine: auto, laplace, sir or mcmc. An option of one engine selects that engine.
         integration: For the Laplace engine: auto, or eb to hold hyperparameters at their mode.
+        candidate: For the SIR engine: adaptive, or prior to draw the candidates from the priors.
         chains: The number of MCMC chains, by default 4.
-        draws: Draws to keep per chain. By default the chains run until they have converged.
+        draws: Draws to keep, under MCMC per chain. By default the chains run until they converge.
         warmup: Sweeps for tuning, before the first draw.
         thin: Sweeps per draw.
         seed: Makes the result repeatable.
@@ -55,11 +56,13 @@ def fit(
         plot: Draw the fit in this PNG, PDF or SVG file.
     """
     files.check_outputs([data], fit=output, picture=plot)
-    model = ff.Model(formula, family=family, priors=_priors(priors or []))
+    model = ff.Model(formula, family=family, priors=read_priors(priors or []))
+    sir = engine == "sir" or candidate is not None
     chosen = _engine(
         engine,
         laplace={"integration": integration},
-        mcmc={"chains": chains, "draws": draws, "warmup": warmup, "thin": thin},
+        sir={"candidate": candidate, "draws": draws if sir else None},
+        mcmc={"chains": chains, "draws": None if sir else draws, "warmup": warmup, "thin": thin},
     )
     with warnings.catch_warnings(action="ignore", category=ff.FitWarning):  # repeated below
         fitted = model.fit(
@@ -81,27 +84,8 @@ def _engine(name: str, **flags: dict[str, Any]) -> Any:
         if given := {key: value for key, value in options.items() if value is not None}:
             if chosen not in ("auto", owner):
                 raise ff.InputError(f"--{next(iter(given))} applies only to --engine {owner}.")
-            chosen = {"laplace": ff.Laplace, "mcmc": ff.MCMC}[owner](**given)
+            chosen = {"laplace": ff.Laplace, "sir": ff.SIR, "mcmc": ff.MCMC}[owner](**given)
     return chosen
-
-
-def _priors(flags: list[str]) -> dict[str, str] | str:
-    if flags in (["classic"], ["default"]):
-        return flags[0]
-    priors = {}
-    for flag in flags:
-        # Both the name and the prior may hold an = of their own, inside brackets.
-        splits = [
-            i
-            for i, c in enumerate(flag)
-            if c == "=" and flag.count("(", 0, i) == flag.count(")", 0, i)
-        ]
-        if not splits:
-            raise ff.InputError(
-                f"Cannot read --priors '{flag}'. Give 'classic' alone, or NAME=PRIOR."
-            )
-        priors[flag[: splits[-1]].strip()] = flag[splits[-1] + 1 :]
-    return priors
 
 
 def summary(
@@ -155,7 +139,7 @@ def predict(
     Args:
         fit: A file from "fieldfit fit -o".
         new: The rows to predict. By default, the fitted ones.
-        what: mean, link, response (a new observation), or a parameter such as sigma.
+        what: mean, link, response (a new observation), forecast, or a parameter such as sigma.
         level: The probability inside the intervals.
         above: Add the probability of exceeding this value.
         exclude: A term to leave out, such as "(1 | plot)". Repeat the flag for more.

@@ -1,5 +1,6 @@
 """What an engine is given, and what it returns."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
@@ -29,6 +30,8 @@ class Sample:
     description: str
     diagnostics: dict[str, tuple[float, float]]  # effective size and R-hat, by name
     problems: tuple[Problem, ...]
+    larger: Array | None = None  # (draw, value): more draws, for the summary alone
+    log_evidence: float = math.nan  # of the response on the model's scale
 
 
 @storable
@@ -71,6 +74,10 @@ class Engine(ABC):
     def obstacle(self, structure: Structure) -> str | None:
         """Why this engine cannot fit a model, and which one can."""
         return None
+
+    def suits(self, structure: Structure, rows: int) -> bool:
+        """Whether engine="auto" should try it on a model that it can fit."""
+        return True
 
     @abstractmethod
     def run(self, job: Job) -> Sample | Mixture: ...

@@ -34,11 +34,14 @@ class Rows(Record):
 class Link:
     name: str
     inverse: Callable[[Array], Array]
+    expression: str  # the link and its inverse as formulas in x, for curves
+    inverse_expression: str
+    limits: tuple[float, float]
 
 
-IDENTITY = Link("identity", lambda eta: eta)
-LOG = Link("log", np.exp)
-LOGIT = Link("logit", special.expit)
+IDENTITY = Link("identity", lambda eta: eta, "x", "x", (-np.inf, np.inf))
+LOG = Link("log", np.exp, "log(x)", "exp(x)", (0.0, np.inf))
+LOGIT = Link("logit", special.expit, "log(x / (1 - x))", "1 / (1 + exp(-x))", (0.0, 1.0))
 
 
 @dataclass(frozen=True)
@@ -93,11 +96,14 @@ class Family(ABC):
     def parameters(self, eta: Array) -> list[Array]:
         return [link.inverse(line) for link, line in zip(self.links.values(), eta, strict=True)]
 
-    def rows(self, y: Array, trials: Array) -> Rows:
+    def rows(self, y: Array, trials: Array, repeats: int = 1) -> Rows:
+        """With each observation taken `repeats` times running."""
+        extra = floats(self.prepare(y, trials)).reshape(-1, len(y)).repeat(repeats, axis=1)
+        y = y.repeat(repeats) if repeats > 1 else y  # a latent covariate's line shares its array
         shape = (len(self.links), len(y))
         return Rows(
             y=floats(y),
-            extra=floats(self.prepare(y, trials)).reshape(-1, len(y)),
+            extra=extra,
             eta=np.zeros(shape),
             log_density=np.zeros(len(y)),
             score=np.zeros(shape),

@@ -1,7 +1,7 @@
 """The syntax tree of formulas. Printing a node gives its standard spelling."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from fieldfit.io.archive import storable
 
@@ -115,3 +115,18 @@ def _inside(child: Node, parent: Node) -> str:
 def as_written(node: Node) -> str:
     """A node's name in results and messages: a column's own name, without backticks."""
     return node.name if isinstance(node, Name) else str(node)
+
+
+def substituted(node: Node, replacements: Mapping[str, Node]) -> Node:
+    """An expression with some of its names replaced."""
+    children = tuple(substituted(child, replacements) for child in node.children())
+    match node:
+        case Name(name):
+            return replacements.get(name, node)
+        case Call(function, _, ()):
+            return Call(function, children)
+        case Negative():
+            return Negative(*children)
+        case Operation(operators):
+            return Operation(operators, children)
+    return node

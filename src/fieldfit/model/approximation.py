@@ -9,12 +9,10 @@ import numpy as np
 
 from fieldfit.arrays import Array, Vector, zeros
 from fieldfit.compiled import Record, helper, kernel, vectors
-from fieldfit.families.base import WEIGHT
 from fieldfit.linalg import Analysis, Factor, backward, factorise, forward, new_factor
 from fieldfit.model.coefficient_prior import add_penalties, refill
 from fieldfit.model.component import Component, coefficients_of, log_posterior, predict
-from fieldfit.model.cross_products import reweigh, write_cross_products
-from fieldfit.model.likelihood import accept_trial, begin_trial, require
+from fieldfit.model.likelihood import accept_trial, begin_trial
 
 # In log density. The determinant's error grows with the distance from the mode, not its square.
 CONVERGED = 1e-7
@@ -66,11 +64,9 @@ def follow_values(component: Component) -> None:
 @kernel
 def expand(approximation: Approximation) -> bool:
     """Factorise Q at the current state. Returns whether it is positive definite."""
-    component, rows = approximation.component, approximation.component.likelihood.current
+    component = approximation.component
     precision = approximation.precision[: len(component.rows)]
-    require(component.likelihood, rows, WEIGHT)
-    reweigh(component.cross_products, rows.weight[component.line])
-    write_cross_products(component.cross_products, precision)
+    component.information(component, precision)
     vectors.add(precision, 1.0, component.anchor_precision)
     add_penalties(component.prior, precision)
     return factorise(approximation.factor, approximation.precision)

@@ -12,8 +12,10 @@ from fieldfit.families.gaussian import Gaussian
 from fieldfit.formula.table import Table
 from fieldfit.model.coefficient_prior import correction, gaussian_log_density, unknowns
 from fieldfit.model.component import Component, coefficients_of, new_component, predict
+from fieldfit.model.composition import new_composed
 from fieldfit.model.design import Design, Truth, follow
 from fieldfit.model.gauge import Gauge, log_likelihood, new_gauge, reduce, summarise
+from fieldfit.model.joined import new_joined
 from fieldfit.model.likelihood import Likelihood, new_likelihood, require
 from fieldfit.model.readings import Units, units_of
 from fieldfit.model.structure import Latent, Structure
@@ -64,10 +66,18 @@ def build(structure: Structure, table: Table) -> Built:
     def seen_from(rows: Array) -> dict[str, Truth]:
         return {name: Truth(truths[name], units[name].of_row[rows]) for name in truths}
 
-    components = [
-        new_component(p, fitted, seen_from(seen), values, response, k, family.quadratic and k == 0)
-        for k, p in enumerate(structure.predictors)
-    ]
+    if structure.composed:
+        response = composed = new_composed(structure, fitted, response.current, values)
+        components: list[Component] = [
+            new_joined(structure, fitted, seen_from(seen), values, composed)
+        ]
+    else:
+        components = [
+            new_component(
+                p, fitted, seen_from(seen), values, response, k, family.quadratic and not k
+            )
+            for k, p in enumerate(structure.predictors)
+        ]
     rows_of, lines = {response: seen}, []
     for latent in structure.latents:
         truth, rows = truths[latent.name], units[latent.name].first_row

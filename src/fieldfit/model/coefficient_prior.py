@@ -53,29 +53,30 @@ class Corrected(Record):
 
 class CoefficientPrior(Record):
     anchors: tuple[Anchored, ...]
+    of_terms: int  # the first so many anchors are the penalised terms'
     terms: tuple[Penalised, ...]
     corrected: tuple[Corrected, ...]
 
 
 def new_coefficient_prior(predictor: Predictor, pattern: Pattern) -> CoefficientPrior:
     anchors, terms = [], []
-    own: list[tuple[int, Parameter]] = []
+    own: list[tuple[int, Parameter, bool]] = []
     for placed in predictor.placed():
-        start = placed.coefficients.start - predictor.start
-        if free := placed.term.anchors():
+        term, start = placed.term, placed.coefficients.start - predictor.start
+        if free := term.anchors():
             anchors.append(free._replace(columns=free.columns + start))
-        if penalty := placed.term.penalty():
+        if penalty := term.penalty():
             terms.append(_penalised(penalty, placed, start, pattern))
-        own += enumerate(placed.term.parameters(), start)
-    corrected = [
-        _corrected(i, p, predictor.alone) for i, p in own if not _is_gaussian(p, predictor.alone)
-    ]
-    if gaussian := [(i, p) for i, p in own if _is_gaussian(p, predictor.alone)]:
-        mean, precision = np.array([_gaussian(p, predictor.alone) for _, p in gaussian]).T
-        places = np.array([[index] for index, _ in gaussian])
+        own += [(i, p, term.logged) for i, p in enumerate(term.parameters(), start)]
+    corrected = [_corrected(*each) for each in own if not _is_gaussian(*each[1:])]
+    of_terms = len(anchors)
+    if gaussian := [each for each in own if _is_gaussian(*each[1:])]:
+        mean, precision = np.array([_gaussian(*each[1:]) for each in gaussian]).T
+        places = np.array([each[:1] for each in gaussian])
         anchors.append(Anchors(places, np.ones(places.shape), mean, precision))
     return CoefficientPrior(
         anchors=tuple(_anchored(each, pattern) for each in anchors),
+        of_terms=of_terms,
         terms=tuple(terms),
         corrected=tuple(corrected),
     )
@@ -108,7 +109,8 @@ def _anchored(anchors: Anchors, pattern: Pattern) -> Anchored:
 
 def _is_gaussian(parameter: Parameter, exponentiate: bool) -> bool:
     prior = parameter.prior
-    return prior.is_fixed or (prior.kind in ("normal", "flat") and not exponentiate)
+    unbounded = parameter.lower == -math.inf and not exponentiate
+    return prior.is_fixed or (prior.kind in ("normal", "flat") and unbounded)
 
 
 def _gaussian(parameter: Parameter, exponentiate: bool) -> tuple[float, float]:

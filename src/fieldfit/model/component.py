@@ -2,14 +2,15 @@
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import numpy as np
 
 from fieldfit.arrays import Array, Indices, Vector, floats, indices, shared
-from fieldfit.compiled import Record, kernel, vectors, view
+from fieldfit.compiled import Record, helper, kernel, vectors, view
 from fieldfit.errors import InputError
-from fieldfit.families.base import SCORE, STALE, Rows
+from fieldfit.families.base import SCORE, STALE, WEIGHT, Rows
 from fieldfit.formula.table import Table
 from fieldfit.model.coefficient_prior import (
     CoefficientPrior,
@@ -18,7 +19,7 @@ from fieldfit.model.coefficient_prior import (
     gaussian_log_density,
     new_coefficient_prior,
 )
-from fieldfit.model.cross_products import CrossProducts, new_pairs
+from fieldfit.model.cross_products import CrossProducts, new_pairs, reweigh, write_cross_products
 from fieldfit.model.design import (
     Design,
     Truth,
@@ -38,12 +39,14 @@ EXACT_FIT = 1e-11  # a residual sd below this share of the response's is roundin
 
 class Component(Record):
     likelihood: Likelihood
-    line: int  # which of the likelihood's predictors this is
+    # Writes Z′WZ at the current rows, on the pattern.
+    information: Callable[[Self, Vector], None]
+    line: int  # which of the likelihood's predictors this is, or the first if it joins several
     quadratic: bool  # whether the log likelihood is quadratic in it
     values: Vector  # the whole model's
     start: int
     size: int
-    offset: Vector
+    offset: Vector  # one line after another
     designs: tuple[Design, ...]
     prior: CoefficientPrior
     # The precision is Z′WZ + the anchors' part + the penalties, on these entries of one triangle.
@@ -62,12 +65,12 @@ def new_component(
     line: int,
     quadratic: bool,
 ) -> Component:
-    designs, pattern = _designs(predictor, table, truths), Pattern(predictor.size)
-    pairs, prior = new_pairs(designs, pattern), new_coefficient_prior(predictor, pattern)
-    pattern.close()
-    entries = len(pattern.rows)
+    designs = designs_of(predictor, table, truths, line, predictor.start)
+    pairs = new_pairs(designs, pattern := Pattern(predictor.size))
+    fields = prior_and_pattern(predictor, pattern)
     return Component(
         likelihood=likelihood,
+        information=_information,
         line=line,
         quadratic=quadratic,
         values=values,
@@ -75,28 +78,52 @@ def new_component(
         size=predictor.size,
         offset=shared(floats(table.total(predictor.offsets))),
         designs=designs,
-        prior=prior,
-        rows=shared(indices(pattern.rows)),
-        columns=shared(indices(pattern.columns)),
         cross_products=CrossProducts(
-            pairs=pairs, weight=np.zeros(len(table)), unmoving=np.zeros(entries)
+            pairs=pairs, weight=np.zeros(len(table)), unmoving=np.zeros(len(pattern.rows))
         ),
-        anchor_precision=shared(anchor_precision(prior, entries)),
+        **fields,
     )
 
 
-def _designs(predictor: Predictor, table: Table, truths: Mapping[str, Truth]) -> tuple[Design, ...]:
-    """A design per term, but one for all known linear terms: the work grows with the pairs."""
+def prior_and_pattern(predictor: Predictor, pattern: Pattern) -> dict[str, Any]:
+    """Those fields of a component. This closes the pattern."""
+    prior = new_coefficient_prior(predictor, pattern)
+    pattern.close()
+    return {
+        "prior": prior,
+        "rows": shared(indices(pattern.rows)),
+        "columns": shared(indices(pattern.columns)),
+        "anchor_precision": shared(anchor_precision(prior, len(pattern.rows))),
+    }
+
+
+def designs_of(
+    predictor: Predictor, table: Table, truths: Mapping[str, Truth], line: int, origin: int
+) -> tuple[Design, ...]:
+    """A design per term, but one for all known linear terms: the work grows with the pairs.
+
+    Their columns count from the place `origin` in the model's values.
+    """
     linear, designs = [], []
     for term, coefficients, _ in predictor.placed():
-        start = coefficients.start - predictor.start
+        start = coefficients.start - origin
         if term.hyperparameters or follows(term, truths):
             designs.append(term_design(term, table, truths, start))
         else:
             linear.append(term.basis(table).shifted(start))
     if linear:
         designs.append(new_design(functools.reduce(Basis.beside, linear)))
+    for design in designs:
+        design.line = line
     return tuple(designs)
+
+
+@kernel
+def _information(component: Component, out: Vector) -> None:
+    rows = component.likelihood.current
+    require(component.likelihood, rows, WEIGHT)
+    reweigh(component.cross_products, rows.weight[component.line])
+    write_cross_products(component.cross_products, out)
 
 
 def refuse_exact_fit(mean: Component) -> None:
@@ -119,10 +146,11 @@ def coefficients_of(component: Component) -> Vector:
 @kernel
 def predict(component: Component, coefficients: Vector, rows: Rows) -> None:
     """Write the predictor at these coefficients into the rows."""
-    eta = rows.eta[component.line]
-    vectors.copy(eta, component.offset)
+    count = len(rows.y)
+    for k in range(len(component.offset) // count):
+        vectors.copy(rows.eta[component.line + k], component.offset[k * count :])
     for design in component.designs:
-        add_effect(design, coefficients, 1.0, eta)
+        add_effect(design, coefficients, 1.0, rows.eta[design.line])
     rows.order = STALE
 
 
@@ -139,12 +167,21 @@ def transposed(component: Component, per_row: Array) -> Array:
     return out
 
 
+@helper
+def write_score(component: Component, rows: Rows, out: Vector) -> float:
+    """The log likelihood's gradient. Returns the log likelihood."""
+    total = require(component.likelihood, rows, SCORE)
+    vectors.fill(out, 0.0)
+    for design in component.designs:
+        add_transposed(design, rows.score[design.line], out)
+    return total
+
+
 @kernel
 def log_posterior(
     component: Component, coefficients: Vector, rows: Rows, gradient: Vector
 ) -> float:
     """Up to a constant, given rows at these coefficients. Sets `gradient`."""
-    total = require(component.likelihood, rows, SCORE)
-    transpose(component, rows.score[component.line], gradient)
+    total = write_score(component, rows, gradient)
     total += gaussian_log_density(component.prior, coefficients, gradient)
     return total + correction(component.prior, coefficients, gradient)

@@ -43,11 +43,11 @@ class CrossProducts(Record):
 def new_pairs(designs: Sequence[Design], pattern: Pattern) -> tuple[Pair, ...]:
     by_width = sorted(designs, key=lambda design: design.width)  # long inner loops
     return tuple(
-        _pair(a, b, pattern) for a, b in itertools.combinations_with_replacement(by_width, 2)
+        new_pair(a, b, pattern) for a, b in itertools.combinations_with_replacement(by_width, 2)
     )
 
 
-def _pair(first: Design, second: Design, pattern: Pattern) -> Pair:
+def new_pair(first: Design, second: Design, pattern: Pattern) -> Pair:
     row, representative = distinct(first.row.astype(np.int64) * len(second.cell) + second.row)
     first_row, second_row = first.row[representative], second.row[representative]
     if first is second:
@@ -109,7 +109,7 @@ def _sum_products(pair: Pair, first_width: int, second_width: int) -> None:
 
 
 @kernel
-def _add(pair: Pair, out: Vector) -> None:
+def add_pair(pair: Pair, out: Vector) -> None:
     first_width, second_width, sums, positions = (
         pair.first.width,
         pair.second.width,
@@ -151,7 +151,7 @@ def reweigh(products: CrossProducts, weight: Vector) -> None:
         if pair.moves or not in_proportion:
             sum_by(pair.row, weight, pair.weight)
         if not (pair.moves or in_proportion):
-            _add(pair, unmoving)
+            add_pair(pair, unmoving)
 
 
 @helper
@@ -159,7 +159,7 @@ def write_cross_products(products: CrossProducts, out: Vector) -> None:
     vectors.copy(out, products.unmoving)
     for pair in products.pairs:
         if pair.moves:
-            _add(pair, out)
+            add_pair(pair, out)
 
 
 def row_variances(pairs: Sequence[Pair], inverse: Array) -> Array:

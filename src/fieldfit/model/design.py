@@ -60,6 +60,7 @@ class Design(Record):
     fixed_cell: Indices
     fixed_values: Vector
     direct: bool  # a single follower writes straight into `cell` and `values`
+    line: int = 0  # the likelihood's predictor that it adds to
 
 
 def latent_of(margin: Margin, truths: Mapping[str, object]) -> str | None:

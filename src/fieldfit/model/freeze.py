@@ -5,25 +5,36 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from fieldfit.arrays import Array
 from fieldfit.errors import InputError, counted, listing
 from fieldfit.families.base import Reference
 from fieldfit.formula.syntax import Call, Name, Node
 from fieldfit.formula.table import Table, is_number
+from fieldfit.model.freeze_curve import (
+    coefficients_first,
+    freeze_curve,
+    power_predictor,
+    power_shift,
+    refuse_too_few,
+)
 from fieldfit.model.lines import Lines, Side
 from fieldfit.model.measured import Measured, read_measured, with_parameters
 from fieldfit.model.readings import Units, units_of
-from fieldfit.model.response import check_response, freeze_response
+from fieldfit.model.response import Response, check_response, freeze_response
 from fieldfit.model.rows import complete_rows
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Latent, Predictor, Structure
 from fieldfit.priors.choice import CLASSIC_SD, Parameter, PriorChoice, default_sd
 from fieldfit.priors.distributions import Prior, flat, normal
 from fieldfit.problem import Problem
+from fieldfit.residuals.autoregression import SerialErrors, asked_order, read_ar
+from fieldfit.residuals.correlogram import MOST_ORDER
 from fieldfit.terms import build_terms
 from fieldfit.terms.base import Site, Space, Term
-from fieldfit.terms.linear import Linear, linear_terms, margin_of, with_priors
+from fieldfit.terms.linear import Linear, Positive, linear_terms, margin_of, with_priors
 from fieldfit.terms.margins import Levels
 
 
@@ -42,7 +53,9 @@ def freeze(
     context: Mapping[str, Any],
     missing: str,
     space: Space = Space(),  # noqa: B008
+    order: int = 0,
 ) -> Frozen:
+    """`order` is that of an ar(order="auto")."""
     lines, family = specification.lines(), specification.family
     table = Table(frame, context)
     measured = [
@@ -68,21 +81,7 @@ def freeze(
     priors = PriorChoice(specification.priors, specification.classic, typical)
     freezer = _Freezer(lines, priors, table, replace(space, rows=table), notes)
     latents = tuple(freezer.latent(each) for each in measured)
-    fitted = freezer.table.take(seen)
-    mean_side = next(iter(lines.parameters.values())) or Side()
-    offset = fitted.total(mean_side.offsets)
-    references = family.references(response.read(fitted), response.read_trials(fitted), offset)
-    predictors: list[Predictor] = []
-    for (name, side), reference in zip(lines.parameters.items(), references, strict=True):
-        prefix, classic = (f"{name}_", normal(0, 10)) if predictors else ("", flat())
-        if predictors and side:
-            shift = fitted.total(side.offsets).mean()
-            reference = replace(reference, centre=reference.centre - float(shift))
-        site = freezer.site(fitted, prefix, reference, classic)
-        predictors.append(freezer.predictor(name, side, site, reference))
-    structure = Structure(
-        specification.family_name, response, tuple(predictors), latents, freezer.size
-    )
+    structure = freezer.structure(specification, response, latents, seen, order)
     _check_names(structure)
     freezer.priors.refuse_unused()
     # All else in the context is frozen into the structure or the table by now.
@@ -104,7 +103,59 @@ class _Freezer:
     done: tuple[Latent, ...] = ()
     problems: list[Problem] = field(default_factory=list)
 
-    def site(self, table: Table, prefix: str, reference: Reference, classic: Prior) -> Site:
+    def structure(
+        self,
+        specification: Specification,
+        response: Response,
+        latents: tuple[Latent, ...],
+        seen: Array,
+        order: int,
+    ) -> Structure:
+        family, lines, table = specification.family, self.lines, self.table.take(seen)
+        y, trials = response.read(table), response.read_trials(table)
+        means, (mean, *scales) = y / np.maximum(trials, 1), family.links
+        found = family.references(y, trials, table.total(lines.mean.offsets))
+        references = dict(zip(family.links, found, strict=True))
+        alone, curve = dict[str, Linear](), None
+        if call := lines.mean.curve:
+            references[mean] = replace(references[mean], centre=0.0)
+            site = self.site(table, "", references[mean], None)
+            curve, own, alone = freeze_curve(call, lines, site, means, family.links[mean])
+            references |= own
+        predictors: list[Predictor] = []
+        for (name, side), reference in zip(
+            lines.parameters.items(), references.values(), strict=True
+        ):
+            if predictors and side:
+                shift = table.total(side.offsets).mean()
+                reference = replace(reference, centre=reference.centre - float(shift))
+            classic = {mean: flat(), **dict.fromkeys(scales, normal(0, 10))}.get(name)
+            site = self.site(table, f"{name}_" * (name != mean), reference, classic)
+            shift = power_shift(means) if lines.power and name == scales[0] else 0.0
+            predictors.append(self.predictor(name, side, site, reference, alone.get(name), shift))
+        if lines.power:
+            site = self.site(table, f"{scales[0]}_", references[scales[0]], None)
+            predictors.append(power_predictor(site, self.size))
+            self.size = predictors[-1].end
+        errors = self._errors(lines.mean.ar, table, order) if lines.mean.ar else None
+        parts = latents, self.size, curve, lines.power, errors
+        structure = Structure(specification.family_name, response, tuple(predictors), *parts)
+        if not structure.composed:
+            return structure
+        free = [n for n in structure.named() if n.parameter and not n.parameter.prior.is_fixed]
+        refuse_too_few(len(table), len(free) if curve else 0)
+        return replace(structure, predictors=tuple(coefficients_first(predictors)))
+
+    def _errors(self, call: Call, table: Table, order: int) -> SerialErrors:
+        if (asked := asked_order(call, table)) is None:  # any of these may have a prior in waiting
+            self.priors.tolerate(f"ar.phi{j}" for j in range(order + 1, MOST_ORDER + 1))
+        errors = read_ar(call, table, order if asked is None else asked, self.priors, self.size)
+        self.size += errors.order
+        if errors.order:
+            self.notes.append(errors.description(table))
+        return errors
+
+    def site(self, table: Table, prefix: str, reference: Reference, classic: Prior | None) -> Site:
         latents = frozenset(self.lines.latents)
         return Site(
             table,
@@ -120,15 +171,21 @@ class _Freezer:
         )
 
     def predictor(
-        self, name: str, side: Side | None, site: Site, reference: Reference
+        self,
+        name: str,
+        side: Side | None,
+        site: Site,
+        reference: Reference,
+        alone: Linear | None = None,
+        shift: float = 0.0,
     ) -> Predictor:
+        """`alone` is its one term if it has no formula. `shift` adds to the `intercept_shift`s."""
         if side is None and reference.alone:
             parameter = self.priors.parameter(*reference.alone)
-            intercept = Linear(parameter.name, (), (), (parameter,))
-            predictor = Predictor(name, (intercept,), (), self.size, alone=True)
-        else:
-            side = side or Side()
-            predictor = Predictor(name, _terms(side, site), side.offsets, self.size)
+            alone = Positive(parameter.name, (), (), (parameter,))
+        side = side or Side()
+        terms = (alone,) if alone else _terms(side, site, shift)
+        predictor = Predictor(name, terms, side.offsets, self.size)
         self.size = predictor.end
         return predictor
 
@@ -174,7 +231,9 @@ class _Freezer:
                 units.shared(pd.factorize(self.table.frame[column])[0] + 1.0, column, self.table)
 
 
-def _terms(side: Side, site: Site) -> tuple[Term, ...]:
+def _terms(side: Side, site: Site, shift: float) -> tuple[Term, ...]:
+    if side.curve:  # which takes the place of the intercept
+        site.claimed.add(frozenset())
     for offset in side.offsets:
         site.refuse_latent(Call("offset", (offset,)))
     # A curve per level is centred in each level, so the levels need means of their own.
@@ -185,9 +244,9 @@ def _terms(side: Side, site: Site) -> tuple[Term, ...]:
     # Simpler smooths claim their slopes first, in whatever order they were written.
     for node in sorted(side.special, key=lambda node: len(node.names())):
         others += build_terms(node, site)
-    if not linear and not others and not side.offsets:
+    if not linear and not others and not side.offsets and not side.curve:
         raise InputError("A formula line needs at least one term. Write '~ 1' for an intercept.")
-    shift = sum(term.intercept_shift() for term in others)
+    shift += sum(term.intercept_shift() for term in others)
     return (*with_priors(linear, site, shift), *others)
 
 
@@ -215,7 +274,7 @@ def _check_names(structure: Structure) -> None:
     names = pd.Index([named.name for named in structure.named()])
     if names.has_duplicates:
         raise InputError(f"'{names[names.duplicated()][0]}' is in the model twice. Remove one.")
-    used = {name for predictor in structure.predictors for name in predictor.column_names()}
+    used = set(structure.column_names())
     for latent in structure.latents:
         if latent.name not in used:
             raise InputError(

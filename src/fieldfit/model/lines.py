@@ -1,17 +1,20 @@
 """A model's formula lines, sorted by what they define. Nothing here looks at data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from fieldfit.curves.curve import CURVES, parameter_names
 from fieldfit.errors import InputError, choices
 from fieldfit.families.base import Family
 from fieldfit.formula.algebra import Product, expand, is_bar, products_of
+from fieldfit.formula.options import Options
 from fieldfit.formula.parser import parse_line
 from fieldfit.formula.syntax import Call, Name, Node, Operation
 from fieldfit.formula.table import check_expression
 from fieldfit.terms import TERMS
 
-_WHOLE_TERMS = (*TERMS, "offset", "measured")
+_WHOLE_TERMS = (*TERMS, "offset", "measured", "ar", *CURVES)
+LOG_MEAN = Call("log", (Name("mu"),))
 
 
 @dataclass(frozen=True)
@@ -22,22 +25,38 @@ class Side:
     special: tuple[Node, ...] = ()  # calls of `TERMS`, and random terms
     offsets: tuple[Node, ...] = ()
     measured: Call | None = None
+    curve: Call | None = None
+    ar: Call | None = None
 
 
 @dataclass(frozen=True)
 class Lines:
     response: Node
     modifiers: dict[str, Call]
-    parameters: dict[str, Side | None]  # in the family's order; None without a formula
+    parameters: dict[str, Side | None]  # the family's and the curve's; None without a formula
     latents: dict[str, Side]
+    power: bool  # the scale's line has log(mu), which is not among its terms
+
+    @property
+    def mean(self) -> Side:
+        return next(iter(self.parameters.values())) or Side()
 
 
 def sort_lines(texts: Sequence[str], family: Family) -> Lines:
     (left, right), *others = map(parse_line, texts)
     response, modifiers = _response(left, family)
     parameters: dict[str, Side | None] = dict.fromkeys(family.links)
+    first = _side(right)
+    if first.ar and not family.quadratic:
+        raise InputError(
+            f"{first.ar} needs family='gaussian'. Otherwise use gp({first.ar.arguments[0]})."
+        )
+    for name in parameter_names(first.curve) if first.curve else ():
+        if name in parameters:
+            raise InputError(f"'{name}' is a parameter of the family. Rename the curve's.")
+        parameters[name] = None
     mean, *rest = parameters
-    parameters[mean] = first = _side(right)
+    parameters[mean], power = first, False
     if first.measured:
         raise InputError(
             "The first line is the response's. Give measured() a line of its own, as in "
@@ -47,6 +66,11 @@ def sort_lines(texts: Sequence[str], family: Family) -> Lines:
     for target, right in others:
         side = _side(right)
         name = target.name if isinstance(target, Name) else ""
+        if side.curve or side.ar:
+            raise InputError(f"{side.curve or side.ar} belongs on the response's line.")
+        if name in list(family.links)[1:2] and (LOG_MEAN,) in side.linear:
+            side = replace(side, linear=tuple(p for p in side.linear if p != (LOG_MEAN,)))
+            power = True
         if name in latents or parameters.get(name):
             raise InputError(f"'{name}' is defined by two formula lines. Join them into one.")
         if name in rest and not side.measured:
@@ -56,9 +80,14 @@ def sort_lines(texts: Sequence[str], family: Family) -> Lines:
         else:
             raise InputError(
                 f"The line for '{target}' must define a covariate by measured(...), or else a "
-                f"parameter of the family. {choices(str(target), rest)}"
+                f"parameter of the family or curve. {choices(str(target), rest)}"
             )
-    return Lines(response, modifiers, parameters, latents)
+    if first.ar and latents:
+        raise InputError(
+            f"{first.ar} cannot be combined with measured(), whose true values need independent "
+            f"rows. Use gp({first.ar.arguments[0]}) for the correlation in time."
+        )
+    return Lines(response, modifiers, parameters, latents, power)
 
 
 def _response(left: Node, family: Family) -> tuple[Node, dict[str, Call]]:
@@ -90,14 +119,20 @@ def _side(right: Node) -> Side:
         else:
             _check_factors(product)
             linear.append(product)
-    offsets, measured = (
-        [node for node in whole if isinstance(node, Call) and node.function == name]
-        for name in ("offset", "measured")
+    offsets, *single = (
+        [node for node in whole if isinstance(node, Call) and node.function in names]
+        for names in (["offset"], ["measured"], CURVES, ["ar"])
     )
-    if len(measured) > 1 or any(len(call.arguments) != 1 or call.keywords for call in offsets):
-        raise InputError(f"In '{right}', give measured() once at most, and offset() one argument.")
-    special = tuple(node for node in whole if node not in offsets + measured)
-    return Side(tuple(linear), special, tuple(call.arguments[0] for call in offsets), *measured)
+    if any(len(call.arguments) != 1 or call.keywords for call in offsets):
+        raise InputError(f"In '{right}', give offset() one argument.")
+    if any(len(calls) > 1 for calls in single):
+        raise InputError(f"In '{right}', give measured(), a curve or ar() once at most.")
+    for call in single[2]:
+        Options(call, {}, "order group", range(1, 2))
+    special = tuple(node for node in whole if _function(node) in TERMS or is_bar(node))
+    measured, curve, ar = (next(iter(calls), None) for calls in single)
+    arguments = tuple(call.arguments[0] for call in offsets)
+    return Side(tuple(linear), special, arguments, measured, curve, ar)
 
 
 def _function(node: Node) -> str | None:
@@ -115,7 +150,8 @@ def _check_factors(factors: Sequence[Node]) -> None:
         if _function(factor) in _WHOLE_TERMS or isinstance(factor, Operation):
             raise InputError(
                 f"'{factor}' cannot be part of an interaction or of a random term. For a curve "
-                "per level write s(x, by=factor); for a random slope, (x || group)."
+                "per level write s(x, by=factor), or a line such as 'asymptote ~ factor'; for a "
+                "random slope, (x || group)."
             )
         if _function(factor) == "C":
             _check_arguments(factor)

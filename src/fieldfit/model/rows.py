@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fieldfit.arrays import Array
+from fieldfit.curves.curve import covariate_nodes
 from fieldfit.errors import InputError, counted, listing
 from fieldfit.formula.syntax import Call, Name, Node
 from fieldfit.formula.table import Table, ordered_codes
@@ -82,6 +83,10 @@ def _covariates(lines: Lines) -> Iterator[Node]:
             yield from (node for product in side.linear for node in product)
             yield from (*side.special, *side.offsets)
     yield from lines.modifiers.values()
+    if curve := lines.mean.curve:
+        yield from covariate_nodes(curve)
+    if ar := lines.mean.ar:
+        yield from (*ar.arguments, *(node for key, node in ar.keywords if key == "group"))
 
 
 def standard_order(table: Table, names: Sequence[str]) -> Array:

@@ -1,7 +1,8 @@
 """A model as frozen at fit time: bases, levels, scalings and priors, but no rows.
 
 All unknowns except the true values of latent covariates share one vector, `values`. Each
-predictor owns a stretch of it: its coefficients, term by term, and then its hyperparameters.
+predictor owns a stretch of it: its coefficients, term by term, and then its hyperparameters. In a
+composed model, all of the response's coefficients come before any of its hyperparameters.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldfit.arrays import Array
+from fieldfit.curves.curve import Curve
 from fieldfit.families import family_named
-from fieldfit.families.base import Family
+from fieldfit.families.base import Family, Link
 from fieldfit.formula.syntax import Node
 from fieldfit.io.archive import storable
 from fieldfit.model.readings import Readings
 from fieldfit.model.response import Response
 from fieldfit.priors.choice import Parameter
+from fieldfit.residuals.autoregression import SerialErrors
 from fieldfit.terms.base import Term
 
 
@@ -43,8 +46,7 @@ class Predictor:
     terms: tuple[Term, ...]
     offsets: tuple[Node, ...]
     start: int
-    # Just an intercept on the log scale, with its name and prior on the parameter's own scale.
-    alone: bool = False
+    gap: int = 0  # between its coefficients and its hyperparameters
 
     @property
     def size(self) -> int:
@@ -52,10 +54,11 @@ class Predictor:
 
     @property
     def end(self) -> int:
-        return self.start + self.size + sum(len(term.hyperparameters) for term in self.terms)
+        count = sum(len(term.hyperparameters) for term in self.terms)
+        return self.start + self.size + self.gap + count
 
     def placed(self) -> Iterator[Placed]:
-        at, hyper_at = self.start, self.start + self.size
+        at, hyper_at = self.start, self.start + self.size + self.gap
         for term in self.terms:
             after, hyper_after = at + term.size, hyper_at + len(term.hyperparameters)
             yield Placed(term, slice(at, after), slice(hyper_at, hyper_after))
@@ -69,7 +72,9 @@ class Predictor:
         for term, coefficients, _ in self.placed():
             priors = term.parameters()
             for j, name in enumerate(term.coefficient_names()):
-                yield Named(name, coefficients.start + j, priors[j] if priors else None, self.alone)
+                yield Named(
+                    name, coefficients.start + j, priors[j] if priors else None, term.logged
+                )
         for term, _, hyperparameters in self.placed():
             for index, parameter in enumerate(term.hyperparameters, hyperparameters.start):
                 yield Named(parameter.name, index, parameter)
@@ -94,13 +99,47 @@ class Latent:
 class Structure:
     family_name: str
     response: Response
-    predictors: tuple[Predictor, ...]
+    predictors: tuple[Predictor, ...]  # the family's, then the curve's, and then the power's
     latents: tuple[Latent, ...]
     size: int
+    curve: Curve | None = None
+    power: bool = False  # whether the scale's predictor has log(mu) in it
+    errors: SerialErrors | None = None
 
     @property
     def family(self) -> Family:
         return family_named(self.family_name)
+
+    @property
+    def composed(self) -> bool:
+        """Whether the likelihood is more than the family on each row's predictors."""
+        return bool(self.curve or self.power or self.serial)
+
+    @property
+    def serial(self) -> SerialErrors | None:
+        """The errors, unless their order is 0."""
+        return self.errors if self.errors and self.errors.order else None
+
+    @property
+    def links(self) -> dict[str, Link]:
+        """Of the parameters, in the order of their predictors."""
+        return self.family.links | (self.curve.links if self.curve else {})
+
+    @property
+    def joined(self) -> Predictor:
+        """All of a composed model's terms."""
+        terms = tuple(term for each in self.predictors for term in each.terms)
+        return Predictor(self.predictors[0].name, terms, (), self.predictors[0].start)
+
+    def blocks(self) -> list[Predictor]:
+        """What each of a built model's components stands for."""
+        own = [self.joined] if self.composed else self.predictors
+        return [*own, *self.all_predictors()[len(self.predictors) :]]
+
+    def column_names(self) -> list[str]:
+        """Those that the response's predictors and curve use."""
+        own = self.curve.column_names() if self.curve else []
+        return [*own, *(name for each in self.predictors for name in each.column_names())]
 
     def all_predictors(self) -> list[Predictor]:
         return [*self.predictors, *(p for latent in self.latents for p in latent.predictors)]
@@ -109,8 +148,15 @@ class Structure:
         return [placed for predictor in self.all_predictors() for placed in predictor.placed()]
 
     def named(self) -> list[Named]:
-        parts: list[Predictor | Latent] = [*self.predictors, *self.latents]
-        return [named for part in parts for named in part.named()]
+        scales, curve_end = len(self.family.links), len(self.links)
+        mean, *others = self.predictors[:scales]
+        own = [mean, *self.predictors[scales:curve_end], *others, *self.predictors[curve_end:]]
+        phi = enumerate(self.errors.parameters, self.errors.start) if self.errors else ()
+        return [
+            *(named for part in own for named in part.named()),
+            *(Named(parameter.name, index, parameter) for index, parameter in phi),
+            *(named for latent in self.latents for named in latent.named()),
+        ]
 
     def reported(self, column: Callable[[int], Array]) -> dict[str, Array]:
         """The named quantities, given the draws of each place in `values`."""

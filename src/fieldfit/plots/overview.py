@@ -3,9 +3,8 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -15,7 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from fieldfit.arrays import Array
 from fieldfit.formula.table import as_dates
 from fieldfit.model.structure import Placed
-from fieldfit.plots.style import COLOURS, GREY, draw_band, styled
+from fieldfit.plots.growth import histograms, series_panels
+from fieldfit.plots.style import COLOURS, GREY, LEVEL, MOST_POINTS, Panel, draw_band, grid_of
 from fieldfit.posterior.prediction import Prediction
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import describe
@@ -30,29 +30,24 @@ from fieldfit.terms.base import Term
 from fieldfit.terms.field import Field, Places
 from fieldfit.terms.margins import Levels, Margin, Numeric
 
-LEVEL = 0.95
 MOST_PANELS = 15
 MOST_LABELS = 25
-MOST_POINTS = 2_000
 
 
 def overview(result: Result) -> Figure:
     panels = list(itertools.islice(_panels(result), MOST_PANELS - 1))
     panels.append(functools.partial(_observed, result))
-    columns = 2 if len(panels) == 4 else min(len(panels), 3)
-    rows = math.ceil(len(panels) / columns)
-    with styled():
-        figure = plt.figure(figsize=(4.6 * columns, 3.6 * rows), layout="constrained")
-        for number, panel in enumerate(panels, 1):
-            panel(figure.add_subplot(rows, columns, number))
-    return figure
+    return grid_of(panels)
 
 
-def _panels(result: Result) -> Iterator[Callable[[Axes], None]]:
-    structure = result.structure
+def _panels(result: Result) -> Iterator[Panel]:
+    structure, marginals = result.structure, list(histograms(result))
+    yield from series_panels(result)
+    yield from marginals
     # Intercepts lie on another scale, and would squeeze the effects into a line.
     terms = [term for predictor in structure.predictors for term in predictor.terms if term.margins]
-    if names := [name for term in terms for name in term.coefficient_names()]:
+    names = [name for term in terms for name in term.coefficient_names()]
+    if names and not marginals:
         table = describe({name: result.marginals[name] for name in names}, LEVEL)
         yield functools.partial(_intervals, table, "Coefficients")
     for name in curved_covariates(result):
@@ -75,9 +70,7 @@ def _panels(result: Result) -> Iterator[Callable[[Axes], None]]:
             yield functools.partial(_groups, result, placed)
 
 
-def _smooth_panels(
-    result: Result, term: Term, table: pd.DataFrame
-) -> Iterator[Callable[[Axes], None]]:
+def _smooth_panels(result: Result, term: Term, table: pd.DataFrame) -> Iterator[Panel]:
     """A curve or a surface for each level of `by`, or for a numeric `by` the coefficient."""
     covariates = _covariates(table)
     parts = [("", table)]

@@ -46,9 +46,7 @@ def contrast(result: Result, factor: str, by: By, what: str, level: float) -> pd
 
 def covariates(result: Result, given: By) -> list[str]:
     names = [] if given is None else [given] if isinstance(given, str) else list(given)
-    known = dict.fromkeys(
-        name for each in result.structure.predictors for name in each.column_names()
-    )
+    known = dict.fromkeys(result.structure.column_names())
     for name in names:
         if name not in known:
             raise InputError(f"The model has no covariate '{name}'. {choices(str(name), known)}")
@@ -67,6 +65,11 @@ def settings(result: Result, names: list[str]) -> list[dict[str, Any]]:
     return [dict(zip(names, values, strict=True)) for values in itertools.product(*levels)]
 
 
+def rows_with(table: Table, setting: Mapping[str, Any]) -> Array:
+    tests = [table.frame[name].eq(level).to_numpy(bool) for name, level in setting.items()]
+    return np.asarray(np.all([np.ones(len(table), bool), *tests], axis=0))
+
+
 def index(keys: list[dict[str, Any]], names: list[str]) -> pd.Index:
     return pd.DataFrame(keys).set_index(names).index if names else pd.Index(["all"])
 
@@ -76,12 +79,11 @@ def _fitted_rows(result: Result) -> tuple[Table, Array]:
     return table, np.full(len(table), 1 / len(table))
 
 
-def _merged(
+def merged(
     result: Result, rows: tuple[Table, Array], setting: Mapping[str, Any]
 ) -> tuple[Table, Array]:
     """The rows, with those that the setting makes alike counted once."""
-    used = [name for each in result.structure.predictors for name in each.column_names()]
-    used = [name for name in used if name not in setting]
+    used = [name for name in result.structure.column_names() if name not in setting]
     if any(latent.name in used for latent in result.structure.latents):
         return rows  # each has a true value of its own
     numbers, first = distinct(contents(rows[0], used))
@@ -91,17 +93,17 @@ def _merged(
 def average(
     result: Result, rows: tuple[Table, Array], setting: Mapping[str, Any], what: str
 ) -> Array:
-    if what == "response":
+    if what in ("response", "forecast"):
         raise InputError(
             "Averages are of what='mean', 'link' or a parameter, not of new observations."
         )
-    table, weights = _merged(result, rows, setting)
+    table, weights = merged(result, rows, setting)
     return Prediction(result, table, what, setting=setting).average(weights)
 
 
 def representatives(result: Result, setting: Mapping[str, Any], most: int) -> tuple[Table, Array]:
     """The fitted rows, or if they are many, one from each equal slice of their predictions."""
-    table, weights = _merged(result, _fitted_rows(result), setting)
+    table, weights = merged(result, _fitted_rows(result), setting)
     if len(table) <= most:
         return table, weights
     order = np.argsort(Prediction(result, table, "mean", setting=setting).posterior_means())

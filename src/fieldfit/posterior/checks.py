@@ -12,6 +12,7 @@ from fieldfit.families.base import WEIGHT
 from fieldfit.formula.table import Table
 from fieldfit.model.separation import separating
 from fieldfit.posterior.effects import Draws
+from fieldfit.posterior.growth import unreached_plateaus
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.problem import Problem
@@ -27,14 +28,19 @@ DISPERSION_DRAWS = 50
 def problems(result: Result, ordered: Table) -> Iterator[Problem]:
     """`ordered` is the fit's table in its standard order."""
     family = result.structure.family
-    if family.discrete:
+    yield from unreached_plateaus(result)
+    if family.discrete and not result.structure.composed:
         yield from _separation(result)
     if len(family.links) == 1:
         yield from _overdispersion(result, ordered)
     means, of_mean = result.mean_values, result.structure.predictors[0]
     residuals = functools.cache(functools.partial(_pearson_residuals, result, ordered))
     for term, coefficients, hyperparameters in result.structure.placed():
-        own = residuals if coefficients.stop <= of_mean.end else None
+        own = (
+            residuals
+            if coefficients.stop <= of_mean.end and not result.structure.composed
+            else None
+        )
         yield from term.problems(Fitted(means[coefficients], means[hyperparameters], own))
 
 
@@ -45,7 +51,7 @@ def _scores(draws: Draws, table: Table) -> tuple[Array, Array]:
     scores, weights = np.empty((2, len(table), count))
     for batch in Predictive(draws, table, range(len(family.links))).batches():
         y, trials = response.read(batch.table), response.read_trials(batch.table)
-        rows = family.rows(np.repeat(y, count), np.repeat(trials, count))
+        rows = family.rows(y, trials, repeats=count)
         rows.eta[:] = batch.predictors().swapaxes(1, 2).reshape(len(family.links), -1)
         family.evaluate(rows, WEIGHT)
         scores[batch.rows] = rows.score[0].reshape(-1, count)

@@ -8,15 +8,18 @@ import itertools
 import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
 from fieldfit.arrays import Array
+from fieldfit.engines.weights import MAX_PARETO_K, smoothed_weights
 from fieldfit.errors import FitWarning, InputError
 from fieldfit.families.base import DENSITY
 from fieldfit.model.readings import units_of
+from fieldfit.posterior import serial
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.marginal_rows import row_criteria
 from fieldfit.posterior.predictive import Batch, Predictive
@@ -31,42 +34,63 @@ COARSEST_SPACING = 1.5
 REFINEMENT = 1.5
 MOST_NODES = 5_000
 NODE_TOLERANCE = 0.003  # root mean square change of an item's log density on a finer grid
-MAX_PARETO_K = 0.7
 EVEN_WEIGHTS = 3.0  # the largest importance weight over their mean
 
 
 def criteria(result: Result) -> pd.Series:
+    found, doubt = criteria_and_doubt(result)
+    if doubt:
+        warnings.warn(doubt, FitWarning, stacklevel=3)
+    return pd.Series(found)
+
+
+def criteria_and_doubt(result: Result) -> tuple[dict[str, float], str]:
     spacing = _fine_enough(result)
     if result.gaussians:
         items = row_criteria(result)
     else:
         most = MOST_DRAWS_WITH_LATENTS if result.structure.latents else MOST_DRAWS
-        items = pd.concat(map(_item_criteria, log_densities(Draws.of(result, most), spacing)))
-    at_mean = Draws.at(result, result.mean_values[None])
-    plugged_in = sum(part.sum() for part in log_densities(at_mean, spacing))
+        draws = Draws.of(result, serial.affordable_draws(result, most))
+        items = pd.concat(map(_item_criteria, log_densities(draws, spacing, on_later_rows=True)))
+    plugged_in = _plugged_in(result, spacing)
     total = items.sum()
+    if result.structure.serial:  # the deviance is that of whole series
+        total["mean"] = sum(part.mean(axis=0).sum() for part in log_densities(draws, spacing))
     p_dic = 2 * (plugged_in - total["mean"])
-    if (high := np.mean(items["pareto_k"] > MAX_PARETO_K)) > 0.1:
-        message = (
-            f"{high:.0%} of the observations influence the fit too much for lpml, elpd_loo and "
-            "waic to be reliable. Compare such models on held-out data."
-        )
-        warnings.warn(message, FitWarning, stacklevel=3)
-    return pd.Series(
-        {
-            "dic": 2 * (p_dic - plugged_in),
-            "p_dic": p_dic,
-            "waic": 2 * (total["variance"] - total["fitted"]),
-            "p_waic": total["variance"],
-            "lpml": total["cpo"],
-            "elpd_loo": total["loo"],
-            **_evidence(result),
-        }
+    high = np.mean(items["pareto_k"] > MAX_PARETO_K)
+    doubt = (
+        f"{high:.0%} of the observations influence the fit too much for lpml, elpd_loo and "
+        "waic to be reliable. Compare such models on held-out data."
     )
+    found = {
+        "dic": 2 * (p_dic - plugged_in),
+        "p_dic": p_dic,
+        "waic": 2 * (total["variance"] - total["fitted"]),
+        "p_waic": total["variance"],
+        "lpml": total["cpo"],
+        "elpd_loo": total["loo"],
+    }
+    return found | _evidence(result), doubt if high > 0.1 else ""
+
+
+def _plugged_in(result: Result, spacing: float) -> float:
+    """The log likelihood at the posterior mean of the family's predictors.
+
+    A curve at its parameters' means can lie far from all of its draws.
+    """
+    structure, at_mean = result.structure, Draws.at(result, result.mean_values[None])
+    if not structure.curve or structure.latents:
+        return float(sum(part.sum() for part in log_densities(at_mean, spacing)))
+    draws, total = Draws.of(result, serial.affordable_draws(result, MOST_DRAWS)), 0.0
+    for batch, _ in _batches(draws):
+        eta = batch.predictors().mean(axis=1, keepdims=True)
+        total += _log_density(replace(batch, draws=at_mean), eta, False).sum()
+        total += structure.response.log_slope(structure.response.read(batch.table)).sum()
+    return total
 
 
 def _evidence(result: Result) -> dict[str, float]:
-    if not result.gaussians or math.isnan(evidence := result.gaussians.mixture.log_evidence):
+    if math.isnan(evidence := result.sample.log_evidence):
         return {}
     z = result.structure.response.read(result.table)
     return {"log_evidence": evidence + result.structure.response.log_slope(z[~np.isnan(z)]).sum()}
@@ -95,39 +119,48 @@ def _item_criteria(log_density: Array) -> pd.DataFrame:
     )
 
 
-def smoothed_weights(log_density: Array) -> tuple[Array, Array]:
-    """Normalised Pareto-smoothed log weights ∝ 1/density for (item, draw), and each item's k."""
-    from arviz_stats.base import array_stats  # slow to import
+def log_densities(draws: Draws, spacing: float, on_later_rows: bool = False) -> Iterator[Array]:
+    """(draw, item) for one batch of items after another, in the response's own units.
 
-    with warnings.catch_warnings(action="ignore"):  # the caller judges k
-        log_weights, pareto_k = array_stats.psislw(log_density, axis=-1)  # it negates its input
-    return log_weights, pareto_k
+    Under `ar` they are given the earlier rows of the series, and perhaps the later ones.
+    """
+    for batch, starts in _batches(draws):
+        yield _integrated(batch, starts, spacing, on_later_rows)
 
 
-def log_densities(draws: Draws, spacing: float) -> Iterator[Array]:
-    """(draw, item) for one batch of items after another, in the response's own units."""
+def _batches(draws: Draws) -> Iterator[tuple[Batch, Array]]:
+    """The fitted rows, and where each item starts among them."""
     structure = draws.result.structure
     units = {latent.readings.unit for latent in structure.latents}
     if len(units) > 1:
         raise InputError("Criteria need all latent covariates to have the same unit=.")
-    predictive = Predictive(draws, draws.result.table, range(len(structure.predictors)))
+    predictive = Predictive(draws, draws.result.table, range(len(structure.family.links)))
     item = units_of(units.pop() if units else None, predictive.table).of_row
     rows = np.flatnonzero(structure.response.present(predictive.table))
-    for batch in predictive.batches(rows, item):
-        yield _integrated(batch, np.flatnonzero(np.diff(item[batch.rows], prepend=-1)), spacing)
+    series = serial.series_numbers(draws.result, predictive.table)
+    for batch in predictive.batches(rows, item if series is None else series):
+        yield batch, np.flatnonzero(np.diff(item[batch.rows], prepend=-1))
 
 
-def _integrated(batch: Batch, starts: Array, spacing: float) -> Array:
+def _log_density(batch: Batch, eta: Array, on_later_rows: bool) -> Array:
+    """(row, draw), on the model's scale."""
     structure, count = batch.draws.result.structure, len(batch.draws.values)
     y, trials = structure.response.read(batch.table), structure.response.read_trials(batch.table)
-    rows = structure.family.rows(np.repeat(y, count), np.repeat(trials, count))
+    rows = structure.family.rows(y, trials, repeats=count)
+    eta = serial.conditioned(batch, eta, on_later_rows)
+    rows.eta[:] = eta.swapaxes(1, 2).reshape(rows.eta.shape)
+    structure.family.evaluate(rows, DENSITY)
+    return np.asarray(rows.log_density.reshape(-1, count))
 
+
+def _integrated(batch: Batch, starts: Array, spacing: float, on_later_rows: bool) -> Array:
+    structure = batch.draws.result.structure
+    y = structure.response.read(batch.table)
     members = sparse.csr_array((np.ones(len(y)), np.arange(len(y)), np.r_[starts, len(y)]))
 
     def by_item(true_values: dict[str, Array]) -> Array:
-        rows.eta[:] = batch.predictors_at(true_values).swapaxes(1, 2).reshape(rows.eta.shape)
-        structure.family.evaluate(rows, DENSITY)
-        return np.asarray(members @ rows.log_density.reshape(-1, count)).T
+        eta = batch.predictors_at(true_values)
+        return np.asarray(members @ _log_density(batch, eta, on_later_rows)).T
 
     jacobian = members @ structure.response.log_slope(y)
     if not batch.conditionals:

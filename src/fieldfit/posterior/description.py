@@ -30,7 +30,7 @@ def as_html(result: Result) -> str:
 
 def _heading(result: Result) -> list[str]:
     structure = result.structure
-    links = ", ".join(f"{name}: {link.name}" for name, link in structure.family.links.items())
+    links = ", ".join(f"{name}: {link.name}" for name, link in structure.links.items())
     sizes = [counted(result.fitted_count, "row")]
     for latent, truths in zip(structure.latents, result.sample.truths, strict=True):
         sizes.append(f"{counted(truths.shape[1], 'true value')} of {latent.name}")
@@ -60,8 +60,9 @@ def _table(result: Result, level: float, interval: str) -> pd.DataFrame:
     for label, row in numbers.iterrows():
         cells = {name: rounded(row[name], row["sd"]) for name in ("mean", "sd", "lower", "upper")}
         if "ess" in row:
-            known = not math.isnan(row["ess"])
-            cells |= {"ess": f"{row['ess']:.0f}" * known, "rhat": f"{row['rhat']:.3f}" * known}
+            cells["ess"] = f"{row['ess']:.0f}" * (not math.isnan(row["ess"]))
+        if "rhat" in row:
+            cells["rhat"] = f"{row['rhat']:.3f}" * (not math.isnan(row["rhat"]))
         rows.append({**cells, "prior": priors.get(label, "derived")})
     return pd.DataFrame(rows, list(numbers.index), None if rows else ["prior"])
 
@@ -69,8 +70,11 @@ def _table(result: Result, level: float, interval: str) -> pd.DataFrame:
 def _prior(parameter: Parameter | None) -> str:
     if parameter is None:
         return "shrunk"
-    cut = parameter.lower == 0 and parameter.prior.kind in ("normal", "student_t", "flat")
-    return f"{'half-' * cut}{parameter.prior}"
+    prior, lower = parameter.prior, parameter.lower
+    if prior.is_fixed or lower <= prior.density().lower:
+        return str(prior)
+    is_half = lower == 0 and prior.parameters[-2:-1] in ((), (0,)) and prior.kind != "uniform"
+    return f"half-{prior}" if is_half else f"{prior} above {lower:g}"
 
 
 def rounded(value: float, sd: float) -> str:

@@ -37,11 +37,8 @@ class Draws:
     @functools.cached_property
     def by_value(self) -> Array:
         """(value, draw), the layout in which products with a design are fast."""
-        return (
-            self.result.by_value
-            if len(self.values) == self.result.draw_count
-            else floats(self.values.T)
-        )
+        is_all = self.chosen.step == 1
+        return self.result.by_value if is_all else floats(self.values.T)
 
     def noise(self, purpose: str, key: int | str) -> Array:
         return self.result.noise(purpose, key)[self.chosen]

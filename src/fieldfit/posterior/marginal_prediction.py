@@ -19,7 +19,7 @@ BISECTIONS = 60
 
 def has_marginals(result: Result, what: str) -> bool:
     response, family = result.structure.response, result.structure.family
-    if result.gaussians is None or what in list(family.links)[1:]:
+    if result.gaussians is None or what == "forecast" or what in list(family.links)[1:]:
         return False
     if what in ("link", *family.links):
         return True

@@ -86,9 +86,7 @@ def _search(
 def _tried_range(result: Result, covariate: str, setting: Mapping[str, Any]) -> tuple[float, float]:
     """The covariate's range in the rows that have this setting, or in all if it has none there."""
     values, table = fitted_values(result, covariate), result.table
-    own = np.all(
-        [table.frame[name].eq(level).to_numpy(bool) for name, level in setting.items()], axis=0
-    )
+    own = averages.rows_with(table, setting)
     if setting and len(np.unique(values[own & ~np.isnan(values)])) > 1:
         values = values[own]
     return float(np.nanmin(values)), float(np.nanmax(values))

@@ -14,6 +14,7 @@ from fieldfit.errors import FitWarning, InputError, choices, counted, listing
 from fieldfit.families.base import IDENTITY
 from fieldfit.formula.table import Table
 from fieldfit.linalg import one_thread
+from fieldfit.posterior import serial
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.identity import identities
 from fieldfit.posterior.marginal_prediction import has_marginals, marginal_columns
@@ -40,17 +41,20 @@ class Prediction:
         draws: Draws | None = None,
     ):
         response, family = result.structure.response, result.structure.family
-        parameters = list(family.links)
+        links = result.structure.links
+        parameters = list(links)
         options = ["mean", "link", "response", *parameters, *["median"] * bool(response.transform)]
+        options += ["forecast"] * bool(result.structure.errors)
+        what = "response" if what == "forecast" in options and not result.structure.serial else what
         if what not in options:
             raise InputError(f"Cannot predict what={what!r}. {choices(str(what), options)}")
         if len(table) == 0:
             raise InputError("The data to predict have no rows.")
         lines = [parameters.index(what) if what in parameters else 0]
-        if what == "response" or (what == "mean" and response.transform):
-            lines = list(range(len(parameters)))
+        if what in ("response", "forecast") or (what == "mean" and response.transform):
+            lines = list(range(len(family.links)))
         self.result, self.what = result, what
-        self.links = [family.links[parameters[line]] for line in lines]
+        self.links = [links[parameters[line]] for line in lines]
         self.predictive = Predictive(draws or Draws.of(result), table, lines, exclude, setting)
         names = response.trials.names() if response.trials else []
         has_trials = all(name in table.frame or name in table.context for name in names)
@@ -64,7 +68,9 @@ class Prediction:
 
     def batches(self) -> Iterator[tuple[Array, Array]]:
         """Row numbers, and their draws as (draw, row)."""
-        for batch in self.predictive.batches():
+        table, is_forecast = self.predictive.table, self.what == "forecast"
+        series = serial.series_numbers(self.result, table) if is_forecast else None
+        for batch in self.predictive.batches(together=series):
             with np.errstate(over="ignore"):
                 draws = self._draws(batch)
             yield batch.rows, draws
@@ -72,8 +78,11 @@ class Prediction:
     def average(self, weights: Array) -> Array:
         """The weighted sum over the rows, for each draw."""
         plain = self.what == "mean" and not self.result.structure.response.transform
-        if not self.predictive.unknown and (
-            self.what == "link" or (plain and self.links == [IDENTITY])
+        plain = (plain or self.what in self.result.structure.links) and self.links == [IDENTITY]
+        if (
+            not self.predictive.unknown
+            and self.predictive.direct
+            and (self.what == "link" or plain)
         ):
             return self.predictive.linear_average(weights)
         return np.asarray(sum(draws @ weights[rows] for rows, draws in self.batches()))
@@ -88,6 +97,10 @@ class Prediction:
         structure, eta = self.result.structure, batch.predictors()
         if self.what == "link":
             return np.asarray(eta[0])
+        if self.what == "forecast" and structure.serial:
+            z = serial.forecast(batch, structure.serial)
+            return structure.response.in_own_units(eta[0] + np.exp(eta[1]) * z)
+        eta = serial.alone(eta, batch.draws) if len(eta) > 1 else eta
         theta = [link.inverse(line) for link, line in zip(self.links, eta, strict=True)]
         if self.what == "mean":
             return structure.response.mean(theta, self.trials[batch.rows])
@@ -109,7 +122,7 @@ class Prediction:
         """The rows that lie outside the fitted data, with a warning if there are any."""
         found = self.predictive.extrapolated()
         rows = np.any([np.zeros(len(self.trials), bool), *found.values()], axis=0)
-        if rows.any():
+        if rows.any() and self.what != "forecast":
             names = listing(name for name, outside in found.items() if outside.any())
             message = (
                 f"Extrapolating in {counted(rows.sum(), 'row')}: {names} lies outside the fitted "

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fieldfit.arrays import Array
+from fieldfit.curves.tape import evaluate
 from fieldfit.errors import InputError, choices
 from fieldfit.formula.parser import parse_expression
-from fieldfit.formula.syntax import Call
+from fieldfit.formula.syntax import Call, as_written
 from fieldfit.formula.table import Table
+from fieldfit.model.composition import family_tape, inputs_of
 from fieldfit.model.design import follows
 from fieldfit.model.structure import Predictor, Structure
 from fieldfit.posterior.effects import Draws, LatentEffect, add_known_effects, by_draw_and_row
@@ -27,12 +29,26 @@ class Batch:
     known: Array  # (predictor, draw, row): all but the terms in unknown true values
     latent_effects: list[tuple[int, LatentEffect]]
     conditionals: list[Conditional]
+    wanted: list[int]  # the numbers of the predictors that were asked for
+    inputs: list[int]  # and of those in `known`
 
     def predictors_at(self, true_values: Mapping[str, Array]) -> Array:
         eta = self.known.copy(order="K") if self.latent_effects else self.known
         for line, effect in self.latent_effects:
             eta[line] += effect.at(true_values)
-        return eta
+        return eta if self.inputs is self.wanted else self._composed(eta)
+
+    def _composed(self, eta: Array) -> Array:
+        structure, count = self.draws.result.structure, len(self.draws.values)
+        flat = np.zeros((len(structure.predictors), eta[0].size))
+        flat[self.inputs] = eta.swapaxes(1, 2).reshape(len(eta), -1)
+        lines = [
+            evaluate(family_tape(structure, line, self.table, count), flat)[0]
+            if line < len(structure.family.links)
+            else flat[line]
+            for line in self.wanted
+        ]
+        return np.reshape(lines, (len(lines), -1, count)).swapaxes(1, 2)
 
     def predictors(self) -> Array:
         """With one draw of the true values for each posterior draw."""
@@ -62,7 +78,11 @@ class Predictive:
     ):
         structure = draws.result.structure
         left_out = _excluded(structure, exclude)
-        predictors = [structure.predictors[line] for line in lines]
+        self.wanted = list(lines)
+        needs = [inputs_of(structure, line) for line in lines]
+        self.direct = needs == [[line] for line in lines]  # no curve or log(mu) lies between
+        self.inputs = self.wanted if self.direct else sorted(set().union(*needs))
+        predictors = [structure.predictors[line] for line in self.inputs]
         self.draws, self.table = draws, table.assign(setting) if setting else table
         self.terms = [
             [p for p in each.placed() if p.term.label not in left_out] for each in predictors
@@ -98,7 +118,7 @@ class Predictive:
         rows = np.arange(len(self.table)) if rows is None else rows
         if together is None and self.evidence:
             together = self.evidence[0].units.of_row
-        size = max(BATCH_NUMBERS // len(self.draws.values), 16)
+        size = max(BATCH_NUMBERS // len(self.draws.values) // max(len(self.inputs) - 1, 1), 16)
         cuts = np.arange(size, len(rows), size)
         if together is not None:
             rows = rows[np.argsort(together[rows], kind="stable")]
@@ -123,7 +143,7 @@ class Predictive:
             if follows(placed.term, units)
         ]
         known = self.known(table, range(len(self.terms)))
-        return Batch(rows, table, draws, known, effects, conditionals)
+        return Batch(rows, table, draws, known, effects, conditionals, self.wanted, self.inputs)
 
     def known(self, table: Table, lines: range) -> Array:
         """(predictor, draw, row) of all but the terms in unknown true values."""
@@ -157,6 +177,8 @@ class Predictive:
                 {n: x[0, each.unit_of_row] for n, x in expected if n in self.unknown}
             )
         found: dict[str, Array] = {}
+        if (curve := result.structure.curve) and not self.direct:
+            found = {as_written(m.expression): m.extrapolated(table) for m in curve.covariates}
         for terms, offsets in zip(self.terms, self.offsets, strict=True):
             table.total(offsets)
             for placed in terms:

@@ -8,6 +8,7 @@ from scipy import special
 
 from fieldfit.arrays import Array
 from fieldfit.model.rows import standard_order
+from fieldfit.posterior import serial
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.marginal_rows import at_nodes
 from fieldfit.posterior.predictive import Predictive
@@ -39,6 +40,8 @@ def residuals(result: Result) -> pd.Series:
 
 
 def _drawn(result: Result, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
-    draws, lines = Draws.of(result, MOST_DRAWS), range(len(result.structure.predictors))
-    for batch in Predictive(draws, result.table, lines).batches(rows):
-        yield batch.rows, batch.predictors(), np.full(len(draws.values), 1 / len(draws.values))
+    draws = Draws.of(result, serial.affordable_draws(result, MOST_DRAWS))
+    predictive = Predictive(draws, result.table, range(len(result.structure.family.links)))
+    for batch in predictive.batches(rows, serial.series_numbers(result, result.table)):
+        eta = serial.conditioned(batch, batch.predictors(), on_later_rows=False)
+        yield batch.rows, eta, np.full(len(draws.values), 1 / len(draws.values))

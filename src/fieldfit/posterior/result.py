@@ -81,7 +81,10 @@ class Result:
         """For each name, values that follow its marginal posterior. They need not be joint."""
         mixture = self.sample
         if not isinstance(mixture, Mixture):
-            return self.reported
+            larger = mixture.larger
+            return (
+                self.reported if larger is None else self.structure.reported(larger.T.__getitem__)
+            )
         places = [n.position for n in self.structure.named() if n.position < mixture.modes.shape[1]]
         coefficients = NormalMixture(mixture.weights, mixture.values[:, places], mixture.sds)
         columns = dict(zip(places, coefficients.evenly(QUANTILES), strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
+from fieldfit.engines.base import Sample
 from fieldfit.errors import InputError
 from fieldfit.posterior.result import Result
 
@@ -73,7 +74,7 @@ def _mode(ordered: Array) -> float:
 def summary(result: Result, level: float, interval: str) -> pd.DataFrame:
     table = describe(result.marginals, level, interval)
     if diagnostics := result.sample.diagnostics:
-        table[["ess", "rhat"]] = np.array([diagnostics[name] for name in table.index]).reshape(
-            -1, 2
-        )
-    return table
+        columns = np.array([diagnostics[name] for name in table.index]).reshape(-1, 2)
+        table[["ess", "rhat"]] = columns
+    is_resampled = isinstance(result.sample, Sample) and result.sample.larger is not None
+    return table.drop(columns="rhat") if is_resampled else table

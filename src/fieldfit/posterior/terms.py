@@ -15,9 +15,11 @@ from fieldfit.model.readings import units_of
 from fieldfit.model.rows import standard_order
 from fieldfit.model.structure import Placed
 from fieldfit.posterior.effects import Draws, add_known_effects, by_draw_and_row
+from fieldfit.posterior.growth import curve_effect
 from fieldfit.posterior.predictive import BATCH_NUMBERS, matching
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band
+from fieldfit.priors.choice import name_key
 from fieldfit.terms.field import Field
 from fieldfit.terms.margins import Numeric
 from fieldfit.terms.matern import Matern
@@ -28,6 +30,13 @@ MAX_POINTS = 1_000
 def named_effect(result: Result, name: str, level: float, points: int | None) -> pd.DataFrame:
     if points is not None and not (isinstance(points, Integral) and 2 <= points <= MAX_POINTS):
         raise InputError(f"points= must be a whole number from 2 to {MAX_POINTS:,}.")
+    curve = result.structure.curve
+    if curve and name_key(str(name)) in (
+        name_key(curve.label),
+        curve.kind,
+        *curve.column_names()[:1],
+    ):
+        return curve_effect(result, level, points)
     mean = list(result.structure.predictors[0].placed())
     if name in curved_covariates(result):
         return covariate_effect(result, name, level, points)

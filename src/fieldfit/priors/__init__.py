@@ -15,10 +15,12 @@ from fieldfit.priors.distributions import (
     uniform,
     variance_inverse_gamma,
 )
+from fieldfit.priors.elicitation import elicit
 
 __all__ = [
     "Prior",
     "beta",
+    "elicit",
     "fixed",
     "flat",
     "gamma",

@@ -1,12 +1,15 @@
 """Which prior each named quantity gets: the user's, the classic one, or the default."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
 from fieldfit.io.archive import storable
-from fieldfit.priors.density import Density
+from fieldfit.priors.density import Density, write_log_densities
 from fieldfit.priors.distributions import Prior, as_prior, student_t, variance_inverse_gamma
 
 # Default priors are this many times wider than the spread of what they explain.
@@ -32,11 +35,16 @@ class Parameter:
     def density(self) -> Density:
         return self.prior.density(self.lower, self.upper)
 
+    def log_densities(self, values: Array) -> Array:
+        """Without the constant that `Prior.log_integral` gives."""
+        write_log_densities(self.density(), out := np.array(values, float))
+        return out
+
     def allowed(self, value: float) -> float:
         """The nearest thing to `value` that the prior does not all but rule out."""
         if self.prior.is_fixed:
             return self.prior.parameters[0]
-        low, high = (self.prior.quantile(p, self.lower) for p in (1e-4, 1 - 1e-4))
+        low, high = self.prior.quantile(np.array([1e-4, 1 - 1e-4]), self.lower).tolist()
         nearest = low if value < low else high if value > high else value
         return nearest if self.lower < nearest < self.upper else value
 
@@ -72,6 +80,10 @@ class PriorChoice:
 
     def sd(self, name: str, scale: float, typical: float) -> Parameter:
         return self.parameter(Parameter(name, default_sd(scale), typical, scale, 0.0), CLASSIC_SD)
+
+    def tolerate(self, names: Iterable[str]) -> None:
+        """Names that may have a prior although the model lacks them."""
+        self.names |= {name_key(name): name for name in names}
 
     def refuse_unused(self) -> None:
         for name in self.given:

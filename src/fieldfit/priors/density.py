@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fieldfit.arrays import Vector
-from fieldfit.compiled import Record, helper
+from fieldfit.compiled import Record, helper, kernel
 
 # The shapes of density, up to a constant, with z = (v − a)/b:
 NORMAL = 0  # exp(−z²/2)
@@ -50,6 +50,12 @@ def log_density(density: Density, value: float) -> tuple[float, float]:
         above, below = value - density.first, density.last - value
         return a * math.log(above) + b * math.log(below), a / above - b / below
     return 0.0, 0.0
+
+
+@kernel
+def write_log_densities(density: Density, values: Vector) -> None:
+    for i in range(len(values)):
+        values[i] = log_density(density, values[i])[0]
 
 
 @helper

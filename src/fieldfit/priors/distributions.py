@@ -58,23 +58,32 @@ class Prior:
         density.lower, density.upper = max(density.lower, lower), min(density.upper, upper)
         return density
 
-    def quantile(self, p: float, lower: float = -math.inf) -> float:
-        """A quantile of the part above `lower`. It is NaN for an improper prior."""
+    def quantile(self, p: Any, lower: float = -math.inf) -> Any:
+        """One or more quantiles of the part above `lower`. They are NaN for an improper prior."""
         d = self.density()
         a, b, c = d.a, d.b, d.c
         if d.shape in (shapes.NORMAL, shapes.STUDENT):
             df = c if d.shape == shapes.STUDENT else math.inf
-            return float(a - b * special.stdtrit(df, (1 - p) * special.stdtr(df, (a - lower) / b)))
+            return a - b * special.stdtrit(df, (1 - p) * special.stdtr(df, (a - lower) / b))
         if d.shape == shapes.LOGNORMAL:
-            return math.exp(min(a + b * special.ndtri(p), 700))
+            return np.exp(np.minimum(a + b * special.ndtri(p), 700))
         if d.shape == shapes.POWER:
-            power = max(special.gammaincinv((a + 1) / c, p if c > 0 else 1 - p) / b, 1e-300)
-            return float(power ** (1 / c))
+            power = np.maximum(special.gammaincinv((a + 1) / c, p if c > 0 else 1 - p) / b, 1e-300)
+            return power ** (1 / c)
         if d.shape == shapes.BETA:
             width = d.upper - d.lower
             cut = special.betainc(a + 1, b + 1, min(max((lower - d.lower) / width, 0), 1))
-            return float(d.lower + width * special.betaincinv(a + 1, b + 1, cut + p * (1 - cut)))
-        return math.nan
+            return d.lower + width * special.betaincinv(a + 1, b + 1, cut + p * (1 - cut))
+        return math.nan * p
+
+    def draw(self, count: int, lower: float, rng: np.random.Generator) -> Array:
+        """From the part above `lower`. Gammas and betas have far quicker ways than quantiles."""
+        d = self.density()
+        if d.shape == shapes.POWER:
+            return (rng.standard_gamma((d.a + 1) / d.c, count) / d.b) ** (1 / d.c)
+        if d.shape == shapes.BETA and lower <= d.lower:
+            return d.lower + (d.upper - d.lower) * rng.beta(d.a + 1, d.b + 1, count)
+        return np.asarray(self.quantile(rng.random(count), lower))
 
     def log_integral(self, lower: float, upper: float) -> float:
         """Of the compiled density, which lacks its constant. It is NaN for an improper prior."""

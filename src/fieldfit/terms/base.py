@@ -80,6 +80,11 @@ class Term:
     def size(self) -> int:
         return math.prod(margin.size for margin in self.margins)
 
+    @property
+    def logged(self) -> bool:
+        """Whether its coefficient's name and prior are those of the coefficient's exponential."""
+        return False
+
     def basis(self, table: Table) -> Basis:
         return product(self.margins, [margin.read(table) for margin in self.margins], len(table))
 
@@ -180,7 +185,7 @@ class Site:
     centre: float
     scale: float
     priors: PriorChoice
-    classic_coefficient: Prior
+    classic_coefficient: Prior | None
     space: Space
     notes: list[str]  # for the user
     problems: list[Problem]

@@ -37,6 +37,15 @@ class Linear(Term):
         return [":".join(names) or "Intercept" for names in combinations]
 
 
+@storable
+class Positive(Linear):
+    """A positive parameter without a formula: an intercept on the log scale."""
+
+    @property
+    def logged(self) -> bool:
+        return True
+
+
 def margin_of(node: Node, site: Site) -> Margin:
     """A factor with all its levels, or a number."""
     if isinstance(node, Call) and node.function == "C":

@@ -157,7 +157,7 @@ def _smooth(options: Options, site: Site, default_count: int) -> Term:
         label,
         (*by_margins, *splines),
         tuple(hyperparameters),
-        1.0 if site.priors.classic else float(variance),
+        1.0 if site.priors.classic and site.classic_coefficient else float(variance),
         np.array([reader for _, reader, _ in free]),
         np.column_stack(sds),
         _footprints(splines, by_margins, site.table),
@@ -238,7 +238,7 @@ def _free_sd(
 ) -> Array:
     """A free part's prior sd per level of `by`: a constraint where another term already fits it."""
     sd = WIDTH * scale * spread
-    if site.priors.classic:
+    if site.priors.classic and site.classic_coefficient:
         is_flat = site.classic_coefficient.kind == "flat"
         sd = math.inf if is_flat else site.classic_coefficient.parameters[1]
     elif not key and frozenset() not in site.claimed:

@@ -17,7 +17,7 @@ from fieldfit.engines.laplace.exploration import SAMPLE, at_peak, explore
 from fieldfit.engines.laplace.marginal import NO_MODE, Marginal
 from fieldfit.engines.laplace.pilot import first_peak, marginal_of
 from fieldfit.engines.laplace.support import members, support
-from fieldfit.engines.laplace.surface import resample
+from fieldfit.engines.weights import resample
 from fieldfit.errors import InputError, counted
 from fieldfit.linalg import solve
 from fieldfit.model.structure import Structure

@@ -11,7 +11,8 @@ from fieldfit.arrays import Array
 from fieldfit.engines.laplace.effort import LARGE, Effort
 from fieldfit.engines.laplace.marginal import Marginal
 from fieldfit.engines.laplace.peak import Peak, climb, sharpen, whitening
-from fieldfit.engines.laplace.surface import HigherPoint, Surface, Surprise, lattice
+from fieldfit.engines.laplace.surface import HigherPoint, Surface, Surprise
+from fieldfit.engines.weights import lattice
 
 SAMPLE, TRUE_SAMPLE = 12_000, 3_000
 MAX_SEARCHES = 4

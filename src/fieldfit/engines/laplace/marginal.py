@@ -20,20 +20,17 @@ from fieldfit.linalg import Analysis, selected_inverse, solve
 from fieldfit.model.approximation import Approximation, find_mode, follow_values, new_approximation
 from fieldfit.model.coefficient_prior import refill
 from fieldfit.model.component import Component, coefficients_of, log_posterior, transposed
+from fieldfit.model.coordinates import Coordinate, coordinate_of, position_of, set_position
 from fieldfit.model.cross_products import row_variances
+from fieldfit.model.joined import Joined
 from fieldfit.model.likelihood import require
 from fieldfit.model.structure import Named
-from fieldfit.priors.density import Unknown, place, unconstrain
 
-DIFFERENCE = 1e-4
+DIFFERENCE, WIDE_DIFFERENCE = 1e-4, 0.05
 NO_MODE = (
     "The fit broke down in rounding errors, as it does when the model fits the data exactly. Look "
     "for a response without noise, or a covariate computed from it. Otherwise use engine='mcmc'."
 )
-
-
-class Coordinate(Unknown):
-    logged: bool  # the model's values hold its logarithm
 
 
 class Nest(Record):
@@ -65,7 +62,7 @@ class Marginal:
         self.approximation = new_approximation(component, analysis)
         self.values = component.values
         self.coefficients = self.values[component.start : component.start + component.size]
-        coordinates = tuple(map(_coordinate, free))
+        coordinates = tuple(map(coordinate_of, free))
         self.nest = Nest(
             approximation=self.approximation, others=tuple(others), coordinates=coordinates
         )
@@ -105,6 +102,8 @@ class Marginal:
         that need no factorisation. The curvature is what it would be if x were known, which is
         too large.
         """
+        if isinstance(self.component, Joined):  # whose rows have no single variance
+            return self._differences(position)
         spread = self.spread()
         shift = self._mean_shift(spread)
         twice = 2 * spread.inverse  # each entry off the diagonal stands for two
@@ -119,6 +118,12 @@ class Marginal:
         up, down = heights[:-1].reshape(2, -1)
         return (up - down) / (2 * DIFFERENCE), (2 * heights[-1] - up - down) / DIFFERENCE**2
 
+    def _differences(self, position: Array) -> tuple[Array, Array]:
+        steps = WIDE_DIFFERENCE * np.eye(len(position))
+        up, down = (np.array([self(position + side * step) for step in steps]) for side in (1, -1))
+        bend = (2 * self(position) - up - down) / WIDE_DIFFERENCE**2
+        return (up - down) / (2 * WIDE_DIFFERENCE), bend
+
     def _mean_shift(self, spread: Spread) -> Array:
         """Q⁻¹ ∂(−½ log |Q|)/∂x, which carries the change of Q that a moving mode brings."""
         component, likelihood = self.component, self.component.likelihood
@@ -132,12 +137,6 @@ class Marginal:
             weights.append(trial.weight[component.line].copy())
         pull = spread.rows * (weights[0] - weights[1]) / (4 * DIFFERENCE)
         return solve(self.approximation.factor, transposed(component, pull))
-
-
-def _coordinate(named: Named) -> Coordinate:
-    assert named.parameter
-    density = named.parameter.density()
-    return Coordinate(index=named.position, density=density, logged=named.exponentiate)
 
 
 def _axes(free: Sequence[Named], others: Sequence[Component]) -> Array:
@@ -160,19 +159,13 @@ def _axes(free: Sequence[Named], others: Sequence[Component]) -> Array:
 
 
 @helper
-def _set(coordinate: Coordinate, values: Vector, position: float) -> float:
-    log_prior = place(coordinate, values, position)
-    if coordinate.logged:
-        values[coordinate.index] = math.log(values[coordinate.index])
-    return log_prior
-
-
-@helper
 def _move(nest: Nest, position: Vector) -> float:
     """Set θ, and return its log prior."""
     log_prior = 0.0
     for j in range(len(position)):
-        log_prior += _set(nest.coordinates[j], nest.approximation.component.values, position[j])
+        log_prior += set_position(
+            nest.coordinates[j], nest.approximation.component.values, position[j]
+        )
     for other in nest.others:
         follow_values(other)
     return log_prior
@@ -181,10 +174,7 @@ def _move(nest: Nest, position: Vector) -> float:
 @kernel
 def _read_position(nest: Nest, position: Vector) -> None:
     for j in range(len(position)):
-        coordinate = nest.coordinates[j]
-        value = nest.approximation.component.values[coordinate.index]
-        value = math.exp(value) if coordinate.logged else value
-        position[j] = unconstrain(coordinate.density, value, 0.5)
+        position[j] = position_of(nest.coordinates[j], nest.approximation.component.values)
 
 
 @kernel
@@ -194,7 +184,7 @@ def _constrain_all(nest: Nest, positions: Matrix) -> None:
         coordinate = nest.coordinates[j]
         kept = values[coordinate.index]
         for i in range(len(positions)):
-            _set(coordinate, values, positions[i, j])
+            set_position(coordinate, values, positions[i, j])
             positions[i, j] = values[coordinate.index]
         values[coordinate.index] = kept
 

@@ -10,6 +10,7 @@ from fieldfit.engines.laplace import scope
 from fieldfit.engines.laplace.marginal import NO_MODE, Marginal
 from fieldfit.engines.laplace.peak import Peak, climb, sharpen
 from fieldfit.errors import InputError
+from fieldfit.linalg import selected_inverse
 from fieldfit.model.approximation import follow_values
 from fieldfit.model.built import Built, settle
 from fieldfit.model.component import refuse_exact_fit
@@ -65,7 +66,8 @@ def pilot(
         gauge = latent.gauge
         latent.truth[:] = gauge.centre + gauge.pull / np.maximum(gauge.information, 1e-300)
     settle(built)
-    for predictors in (structure.predictors, *(latent.predictors for latent in structure.latents)):
+    own = [structure.joined] if structure.composed else structure.predictors
+    for predictors in (own, *(latent.predictors for latent in structure.latents)):
         for line, predictor in enumerate(predictors):
             if not any(term.hyperparameters for term in predictor.terms) and (
                 line or not predictor.size
@@ -90,7 +92,7 @@ def pilot(
 
 def _informed(predictor: Predictor, marginal: Marginal) -> dict[str, float]:
     """Each term's effective number of coefficients, size − trace(Q⁻¹ × its penalty)."""
-    inverse, found = marginal.spread().inverse, {}
+    inverse, found = selected_inverse(marginal.approximation.factor), {}
     terms = [term for term in predictor.terms if term.hyperparameters]
     for term, penalised in zip(terms, marginal.component.prior.terms, strict=True):
         penalty = penalised.penalty

@@ -14,6 +14,8 @@ def obstacle(structure: Structure) -> str | None:
     mean, *others = structure.predictors
     if structure.latents:
         return "a covariate that is measured with error"
+    if structure.composed:
+        return "a curve, ar() or log(mu)"
     if mean.size == 0:
         return "a mean without coefficients"
     # The joint mode of a flexible mean and a flexible scale shrinks the scale.
@@ -24,7 +26,7 @@ def obstacle(structure: Structure) -> str | None:
         for each in structure.predictors
         for term in each.terms
         for parameter in term.parameters()
-        if not each.alone and parameter.prior.kind not in ("normal", "flat", "fixed")
+        if not term.logged and parameter.prior.kind not in ("normal", "flat", "fixed")
     ]
     if unusual:
         return f"a prior that is not normal on {listing(unusual)}"

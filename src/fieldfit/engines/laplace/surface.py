@@ -5,7 +5,6 @@ true fall Δ differs where a ridge bends, and t = log (c + Δ)/(c + Δ₀) is in
 Each batch of new points is predicted before it is evaluated, which measures the error.
 """
 
-import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from scipy import spatial, special
 from fieldfit.arrays import Array
 from fieldfit.engines.laplace.interpolant import Interpolant
 from fieldfit.engines.laplace.profile import STEEPEST, Profile
+from fieldfit.engines.weights import lattice, resample
 
 CUSHION = 3.0  # c
 HIGHER = 1.0  # a point this far above the supposed mode starts the search anew
@@ -181,17 +181,3 @@ def _far_apart(candidates: Array, known: Array, count: int) -> list[int]:
         chosen.append(int(np.argmax(gaps * central)))
         gaps = np.minimum(gaps, np.linalg.norm(candidates - candidates[chosen[-1]], axis=1))
     return chosen
-
-
-def lattice(count: int, dimensions: int) -> Array:
-    """Points spread more evenly than random ones: multiples of the primes' square roots."""
-    primes = (n for n in itertools.count(2) if all(n % k for k in range(2, n)))
-    steps = np.sqrt(list(itertools.islice(primes, dimensions)))
-    points = 0.5 + np.arange(count)[:, None] * steps
-    return np.asarray(points - np.floor(points))
-
-
-def resample(weights: Array, count: int) -> Array:
-    """Systematic resampling."""
-    places = np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count)
-    return np.asarray(np.minimum(places, len(weights) - 1))

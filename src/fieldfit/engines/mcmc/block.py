@@ -41,7 +41,6 @@ class Block(Step):
     momentum: Vector
     velocity: Vector
     pull: Vector  # the surrogate likelihood's gradient
-    residual: Vector  # per row
 
 
 @kernel

@@ -11,14 +11,17 @@ from fieldfit.engines.base import Guess
 from fieldfit.engines.mcmc.block import Block
 from fieldfit.engines.mcmc.carry_step import CarryStep, carry_step
 from fieldfit.engines.mcmc.gauge_step import gauge_step
+from fieldfit.engines.mcmc.joined_surrogate import joined_surrogate
 from fieldfit.engines.mcmc.joint import Joint, new_joint
 from fieldfit.engines.mcmc.predictor_step import OVERRELAXED, PLAIN, predictor_step
+from fieldfit.engines.mcmc.row_surrogate import row_surrogate
+from fieldfit.engines.mcmc.serial_step import serial_step
 from fieldfit.engines.mcmc.step import Clock, Step
-from fieldfit.engines.mcmc.surrogate import new_surrogate
 from fieldfit.engines.mcmc.truth_step import TruthStep, truth_step
 from fieldfit.linalg import Analysis
 from fieldfit.model.built import Built
 from fieldfit.model.component import Component
+from fieldfit.model.joined import Joined
 from fieldfit.model.ordering import analysis_of
 from fieldfit.model.structure import Structure
 
@@ -27,6 +30,7 @@ MAX_FACTOR_ENTRIES = 50_000_000
 SIDE_PERIOD = 4
 # True values and a scale crawl together, but cost little beside a field. So they take many turns.
 ROW_COST, MOST_ROUNDS = 400, 60
+SHORT_SERIES = 250  # fewer rows leave a curve long tails, and take several turns to cross them
 EAGER_SWEEPS = 100  # at first every step runs in every sweep, to tune itself
 
 
@@ -80,7 +84,7 @@ def analyses(structure: Structure, built: Built) -> list[Analysis | None]:
     """Each predictor's symbolic factorisation, which all chains share."""
     return [
         analysis_of(predictor, each.rows, each.columns, MAX_FACTOR_ENTRIES) if each.size else None
-        for predictor, each in zip(structure.all_predictors(), built.components, strict=True)
+        for predictor, each in zip(structure.blocks(), built.components, strict=True)
     ]
 
 
@@ -99,7 +103,7 @@ def new_chain(
             steps.append(
                 gauge_step(latent, built.values, clock, 1 if latent.others else SIDE_PERIOD)
             )
-    parts = list(zip(structure.all_predictors(), built.components, strict=True))
+    parts = list(zip(structure.blocks(), built.components, strict=True))
     blocks = []
     for (predictor, component), analysis in zip(parts, shared, strict=True):
         others = [
@@ -108,9 +112,13 @@ def new_chain(
         if analysis:
             joint = new_joint(predictor, component, others[0] if others else None, guess)
             blocks.append(_block(component, [c for _, c in others], analysis, joint, built, clock))
-    rounds = 1
+    if structure.serial:
+        steps.append(serial_step(structure.serial, built, clock))
+    rounds, rows = 1, len(built.response.current.y)
     if built.latents and (cost := _mark_costly(blocks, shared)):
-        rounds = int(np.clip(cost / ROW_COST / len(built.response.current.y), 1, MOST_ROUNDS))
+        rounds = int(np.clip(cost / ROW_COST / rows, 1, MOST_ROUNDS))
+    elif structure.curve:
+        rounds = max(SHORT_SERIES // (rows + structure.size), 1)
     return Chain(Sweep(steps=(*steps, *blocks), clock=clock, built=built, rounds=rounds), rng)
 
 
@@ -135,7 +143,11 @@ def _block(
         for other in others
     )
     # Beside a field's factorisation, new cross-products cost little.
-    surrogate = new_surrogate(component, analysis, uniform or joint.tries > 0)
+    surrogate = (
+        joined_surrogate(component, analysis)
+        if isinstance(component, Joined)
+        else row_surrogate(component, analysis, uniform or joint.tries > 0)
+    )
     of_response = component.likelihood is built.response
     # A field's draws are too costly to thin, which slow swings past the mean would need.
     reach = OVERRELAXED if built.latents and not joint.tries else PLAIN

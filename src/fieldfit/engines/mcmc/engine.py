@@ -7,16 +7,16 @@ from typing import ClassVar
 import numpy as np
 
 from fieldfit.engines.base import Engine, Job, Sample
-from fieldfit.engines.mcmc.chain import analyses, new_chain
+from fieldfit.engines.mcmc.chain import SHORT_SERIES, analyses, new_chain
 from fieldfit.engines.mcmc.run import COMFORTABLY_STORED, Run
 from fieldfit.engines.mcmc.runner import Runner, executor_for
 from fieldfit.engines.mcmc.scouts import explore
 from fieldfit.engines.mcmc.start import start
 from fieldfit.errors import InputError
-from fieldfit.model.built import Built
 
 FIRST_DRAWS = 4_000  # over all chains
 FIRST_DRAWS_IF_LARGE = 1_600
+FIRST_DRAWS_IF_SHORT = 12_000  # which cost little, and steady the ends of long-tailed intervals
 MAX_STORED = 1_000_000_000  # numbers, over all chains
 
 
@@ -48,7 +48,7 @@ class MCMC(Engine):
 
     def run(self, job: Job) -> Sample:
         built, shared = job.built, analyses(job.structure, job.built)
-        count = self.draws or self._first_draws(built)
+        count = self.draws or self._first_draws(job)
         if self.chains * count * max(len(built.values), 100) > MAX_STORED:
             raise InputError("So many draws would not fit in memory. Ask for fewer, with thin=.")
         seeds = job.seed.spawn(self.chains)
@@ -72,6 +72,10 @@ class MCMC(Engine):
                 run.continue_until_converged(count)
         return run.sample(fixed_length=self.draws is not None)
 
-    def _first_draws(self, built: Built) -> int:
-        large = 2 * FIRST_DRAWS * len(built.values) > COMFORTABLY_STORED
-        return max((FIRST_DRAWS_IF_LARGE if large else FIRST_DRAWS) // self.chains, 100)
+    def _first_draws(self, job: Job) -> int:
+        total, size = FIRST_DRAWS, job.structure.size
+        if 2 * FIRST_DRAWS * size > COMFORTABLY_STORED:
+            total = FIRST_DRAWS_IF_LARGE
+        elif job.structure.curve and len(job.built.response.current.y) + size < SHORT_SERIES / 2:
+            total = FIRST_DRAWS_IF_SHORT
+        return max(total // self.chains, 100)

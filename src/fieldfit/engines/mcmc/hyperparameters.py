@@ -15,11 +15,11 @@ from fieldfit.engines.mcmc.block import Block, Hyperparameter, accept
 from fieldfit.engines.mcmc.joint import move_to, propose, read_position
 from fieldfit.engines.mcmc.slices import slice_update
 from fieldfit.engines.mcmc.step import acceptance, tuning_rate
-from fieldfit.engines.mcmc.surrogate import expand_here, factorise_into
+from fieldfit.engines.mcmc.surrogate import factorise_into
 from fieldfit.families.base import SCORE
 from fieldfit.linalg import Factor, backward, forward
 from fieldfit.model.coefficient_prior import correction, gaussian_log_density, refill
-from fieldfit.model.component import coefficients_of, predict, transpose
+from fieldfit.model.component import coefficients_of, predict
 from fieldfit.model.likelihood import begin_trial, require
 from fieldfit.priors.density import place, unconstrain
 
@@ -55,16 +55,6 @@ def _log_evidence(block: Block, factor: Factor, whitened: Vector) -> float:
 
 
 @helper
-def _set_pull(block: Block) -> None:
-    component = block.component
-    eta, weight = component.likelihood.current.eta[component.line], component.cross_products.weight
-    residual, target = block.residual, block.surrogate.target
-    for i in range(len(eta)):
-        residual[i] = target[i] - weight[i] * eta[i]
-    transpose(component, residual, block.pull)
-
-
-@helper
 def _try_factor(block: Block) -> float:
     """The evidence under the values as they are now, into the spare factor and `velocity`."""
     surrogate = block.surrogate
@@ -87,8 +77,9 @@ def _place_joint(block: Block, position: Vector) -> float:
     for term in component.prior.terms:
         refill(term, component.values)
     if len(block.joint.scale):
-        expand_here(block.surrogate)
-        _set_pull(block)
+        surrogate = block.surrogate
+        surrogate.follow(surrogate, block.clock, True)
+        surrogate.pull(surrogate, block.pull)
         total += component.likelihood.current.total
     return total
 
@@ -124,7 +115,7 @@ def walk(block: Block, rng: np.random.Generator) -> bool:
     from the coefficients to the new mean.
     """
     surrogate, values = block.surrogate, block.component.values
-    _set_pull(block)
+    surrogate.pull(surrogate, block.pull)
     evidence = _log_evidence(block, surrogate.factor, block.whitened)
     vectors.copy(block.momentum, block.whitened)
     for each in block.hyperparameters:
@@ -169,11 +160,7 @@ def confirm_walk(block: Block, rng: np.random.Generator) -> None:
     log_ratio -= require(likelihood, likelihood.current, 0)
     log_ratio += correction(component.prior, block.proposal, block.gradient)
     log_ratio -= correction(component.prior, coefficients, block.gradient)
-    old, new = likelihood.current.eta[component.line], likelihood.trial.eta[component.line]
-    residual, weight = block.residual, component.cross_products.weight
-    for i in range(len(old)):
-        change = new[i] - old[i]
-        log_ratio -= change * (residual[i] - 0.5 * weight[i] * change)
+    log_ratio -= surrogate.rise(surrogate, block.pull, block.proposal)
     chance = acceptance(log_ratio)
     block.walk_success += tuning_rate(block.clock) * (chance - block.walk_success)
     if rng.random() < chance:

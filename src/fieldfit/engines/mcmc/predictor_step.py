@@ -57,7 +57,6 @@ def predictor_step(
         walks=min((singles + 2) // 3, MAX_WALKS),
         reach=reach,
         angle=1.0,
-        residual=np.zeros(len(component.offset)),
         **zeros(component.size, "proposal gradient whitened momentum velocity pull"),
     )
 

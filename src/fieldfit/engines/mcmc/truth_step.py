@@ -80,7 +80,7 @@ def _shift_predictors(dependent: Dependent, source: Matrix, sign: float, out: Ma
     for k in range(len(out)):
         vectors.copy(out[k], source[k])
     for use in dependent.uses:
-        add_effect(use.design, coefficients_of(use.component), sign, out[use.component.line])
+        add_effect(use.design, coefficients_of(use.component), sign, out[use.design.line])
 
 
 @helper

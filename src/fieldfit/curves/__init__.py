@@ -1,0 +1,1 @@
+"""Curves: means that are nonlinear in parameters, each of which has a predictor."""

@@ -1,0 +1,91 @@
+"""The adaptive candidate: a mixture of Student's t distributions, fitted to weighted draws."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from fieldfit.arrays import Array
+
+DEGREES = 7.0
+DEFENCE = 0.08  # the share of a wide component, which keeps the weights' tail light
+DEFENCE_WIDTH = 1.7
+POINTS_PER_AXIS = 25  # effective ones that a component needs
+STEPS = 4
+
+
+class StudentMixture(NamedTuple):
+    shares: Array
+    centres: Array  # (component, axis)
+    roots: Array  # (component, axis, axis), lower triangular
+
+    @staticmethod
+    def standard(dimensions: int, width: float) -> "StudentMixture":
+        return StudentMixture(
+            np.ones(1), np.zeros((1, dimensions)), width * np.eye(dimensions)[None]
+        )
+
+    def defended(self, whole: "StudentMixture") -> "StudentMixture":
+        return StudentMixture(
+            np.r_[(1 - DEFENCE) * self.shares, DEFENCE],
+            np.vstack([self.centres, whole.centres]),
+            np.vstack([self.roots, DEFENCE_WIDTH * whole.roots]),
+        )
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        noise = rng.standard_normal((count, self.centres.shape[1]))
+        noise /= np.sqrt(rng.chisquare(DEGREES, (count, 1)) / DEGREES)
+        parts = np.split(noise, np.cumsum(rng.multinomial(count, self.shares))[:-1])
+        every = zip(parts, self.centres, self.roots, strict=True)
+        return np.vstack([centre + part @ root.T for part, centre, root in every])
+
+    def log_parts(self, z: Array) -> Array:
+        """(component, draw) of each share times its density."""
+        dimensions, out = z.shape[1], np.empty((len(self.shares), len(z)))
+        power, across = (DEGREES + dimensions) / 2, np.ascontiguousarray(z.T)
+        constant = special.gammaln(power) - special.gammaln(DEGREES / 2)
+        constant -= dimensions / 2 * math.log(DEGREES * math.pi)
+        for line, share, centre, root in zip(out, *self, strict=True):
+            white = np.linalg.inv(root) @ (across - centre[:, None])
+            line[:] = -power * np.log1p(np.einsum("ij,ij->j", white, white) / DEGREES)
+            line += constant + math.log(share) - np.log(np.diag(root)).sum()
+        return out
+
+    def log_density(self, z: Array) -> Array:
+        parts = self.log_parts(z)
+        highest = parts.max(axis=0)
+        return np.asarray(highest + np.log(np.exp(parts - highest).sum(axis=0)))
+
+
+def fitted(z: Array, memberships: Array) -> StudentMixture:
+    """A component for each line of weights, with their mean and nearly their covariance."""
+    dimensions, totals = z.shape[1], memberships.sum(axis=1)
+    sizes = totals**2 / np.maximum(np.sum(memberships**2, axis=1), 1e-300)
+    kept = sizes >= min(2 * dimensions + 2, sizes.max())
+    centres, roots = [], []
+    for weights, size in zip(memberships[kept] / totals[kept, None], sizes[kept], strict=True):
+        centres.append(weights @ z)
+        covariance = (weights * (z - centres[-1]).T) @ (z - centres[-1])
+        # Few points make a flat cloud by chance.
+        covariance[np.diag_indices(dimensions)] *= 1 + 0.1 * dimensions / size**2 + 1e-12
+        roots.append(np.linalg.cholesky(covariance + 1e-24 * np.eye(dimensions)))
+    return StudentMixture(totals[kept] / totals[kept].sum(), np.array(centres), np.array(roots))
+
+
+def refitted(
+    z: Array, weights: Array, before: StudentMixture, most: int, rng: np.random.Generator
+) -> StudentMixture:
+    """By expectation and maximisation, with as many components as the weights can support."""
+    count = min(most, int(1 / (weights @ weights) / (POINTS_PER_AXIS * z.shape[1])))
+    mixture = whole = fitted(z, weights[None])
+    if count > len(before.shares):
+        seeds = z[rng.choice(len(z), count, replace=False, p=weights)]
+        mixture = StudentMixture(
+            np.full(count, 1 / count), seeds, 0.6 * whole.roots.repeat(count, 0)
+        )
+    elif count > 1:
+        mixture = before
+    for _ in range(STEPS if count > 1 else 0):
+        mixture = fitted(z, weights * special.softmax(mixture.log_parts(z), axis=0))
+    return mixture

@@ -1,0 +1,152 @@
+"""Several curves fitted to each treatment, and ranked."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from fieldfit import fitting
+from fieldfit.curves.shapes import SHAPES
+from fieldfit.errors import InputError, choices, listing
+from fieldfit.formula.syntax import Name
+from fieldfit.formula.table import Table, label
+from fieldfit.io.tables import as_frame
+from fieldfit.model.specification import specify
+from fieldfit.posterior.criteria import criteria_and_doubt
+from fieldfit.posterior.growth import independent_growth
+from fieldfit.posterior.result import Result
+from fieldfit.priors.choice import name_key
+from fieldfit.progress import reporting
+
+CURVES = ("logistic", "brody", "von_bertalanffy", "richards")
+# For each criterion, whether lower is better.
+CRITERIA = {"log_evidence": False, "dic": True, "waic": True, "lpml": False, "elpd_loo": False}
+MAX_TREATMENTS = 1_000
+
+
+class Design(NamedTuple):
+    response: str
+    time: str
+    by: list[str]
+    group: str | None
+    order: int | str
+
+
+class Ranked(NamedTuple):
+    table: pd.DataFrame
+    results: dict[tuple[Any, ...], Result]  # by the table's index
+
+
+def rank_curves(
+    data: Any,
+    design: Design,
+    curves: Sequence[str],
+    criterion: str | None,
+    priors: Mapping[str, Any] | None,
+    settings: fitting.Settings,
+) -> Ranked:
+    if unknown := [name for name in curves if name not in SHAPES] or not curves:
+        raise InputError(f"curves= must list named curves. {choices(str(unknown), SHAPES)}")
+    if criterion not in (None, *CRITERIA):
+        raise InputError(
+            f"There is no criterion {criterion!r}. {choices(str(criterion), CRITERIA)}"
+        )
+    models = _models(design, list(dict.fromkeys(curves)), priors or {})
+    frame = as_frame(
+        data, [design.response, design.time, *design.by, *filter(None, [design.group])]
+    )
+    parts, rows, results = _treatments(frame, design.by, settings.missing), {}, {}
+    each_fit = replace(settings, seed=fitting.chosen_seed(settings.seed), progress=False)
+    with reporting(settings.progress) as report:
+        for done, ((key, part), curve) in enumerate(itertools.product(parts, models)):
+            report("Fitting curves", done, len(parts) * len(models))
+            try:
+                result = results[*key, curve] = fitting.fit(models[curve], part, {}, each_fit)
+                rows[*key, curve] = _row(result)
+            except InputError as error:
+                rows[*key, curve] = {"problems": str(error)}
+    if not results:
+        raise InputError(next(iter(rows.values()))["problems"])
+    index = pd.DataFrame(list(rows), columns=[*design.by, "curve"]).set_index([*design.by, "curve"])
+    table = pd.DataFrame(list(rows.values()), index.index, ["order", *CRITERIA, "problems"])
+    return Ranked(_ranked(table, design.by, criterion), results)
+
+
+def _models(design: Design, curves: list[str], priors: Mapping[str, Any]) -> dict[str, Any]:
+    """Each curve gets the priors but for those on parameters that only other curves have."""
+    if not isinstance(priors, Mapping):
+        raise InputError("priors= takes a dict, such as {'asymptote': 'gamma(10, 0.04)'}.")
+    response, time = Name(design.response), Name(design.time)
+    group = f", group={Name(design.group)}" if design.group else ""
+    every = {name for curve in curves for name in SHAPES[curve].parameters.split()}
+    models = {}
+    for curve in curves:
+        own = SHAPES[curve].parameters.split()
+        lines = [f"{response} ~ {curve}({time}) + ar({time}, order={design.order!r}{group})"]
+        if design.group:
+            lines.append(
+                f"{'asymptote' if 'asymptote' in own else 'plateau'} ~ (1 | {Name(design.group)})"
+            )
+        kept = {
+            name: prior for name, prior in priors.items() if name_key(name) not in every - set(own)
+        }
+        models[curve] = specify(lines, "gaussian", kept)
+    return models
+
+
+def _treatments(
+    frame: pd.DataFrame, by: list[str], missing: str
+) -> list[tuple[tuple[Any, ...], pd.DataFrame]]:
+    if not by:
+        return [((), frame)]
+    table = Table(frame)
+    blank = table.blank([table.column(name).name for name in by])
+    if blank.any() and missing != "drop":
+        raise InputError(
+            f"{listing(by)} is missing in {table.where(blank)}. Fill it in, or drop them."
+        )
+    parts = frame[~blank].groupby(by, observed=True)
+    if parts.ngroups > MAX_TREATMENTS:
+        raise InputError(
+            f"by= gives {parts.ngroups:,} treatments, and the most is {MAX_TREATMENTS:,}."
+        )
+    return list(parts)
+
+
+def _row(result: Result) -> dict[str, Any]:
+    assert result.structure.errors
+    criteria, doubt = criteria_and_doubt(result)
+    problems = [problem.message for problem in result.problems] + [doubt] * bool(doubt)
+    return {"order": result.structure.errors.order, **criteria, "problems": " ".join(problems)}
+
+
+def _ranked(table: pd.DataFrame, by: list[str], criterion: str | None) -> pd.DataFrame:
+    """By default on the evidence, or on DIC if some fit has none."""
+    fitted = table[table["order"].notna()]
+    if lacking := [label(key) for key in fitted.index[fitted["log_evidence"].isna()]]:
+        if criterion == "log_evidence":
+            raise InputError(f"MCMC fitted {listing(lacking)}, and gives no evidence. Use 'dic'.")
+        table = table.drop(columns="log_evidence")
+    criterion = criterion or ("dic" if lacking else "log_evidence")
+    scores = table[criterion].groupby(by or (lambda _: 0), observed=True)
+    table.insert(0, "rank", scores.rank("min", ascending=CRITERIA[criterion]))
+    table = table.astype({"rank": "Int64", "order": "Int64"}).sort_values([*by, "rank"])
+    table.attrs["criterion"] = criterion
+    return table
+
+
+def by_treatment(ranked: Ranked) -> dict[str, list[Result]]:
+    """The fits of each treatment, the best first."""
+    found: dict[str, list[Result]] = {}
+    for key in ranked.table.index:
+        *treatment, _ = key = key if isinstance(key, tuple) else (key,)
+        if key in ranked.results:
+            found.setdefault(", ".join(map(label, treatment)), []).append(ranked.results[key])
+    return found
+
+
+def best_growth(ranked: Ranked, share: float, level: float) -> pd.DataFrame:
+    best = {name: results[0] for name, results in by_treatment(ranked).items()}
+    return independent_growth(best, list(ranked.table.index.names[:-1]), share, level)
