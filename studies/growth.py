@@ -14,7 +14,7 @@ TRUTH = {
     "rain": ("logistic", {"asymptote": 180, "inflection": 730, "rate": 0.0025, "sigma": 4}),
     "irrigated": ("brody", {"asymptote": 222, "scale": 0.96, "rate": 0.001, "sigma": 4}),
 }
-LOWER_IS_BETTER = {"log_evidence": False, "dic": True, "lpml": False}
+LOWER_IS_BETTER = {"dic": True, "lpml": False, "log_evidence": False}
 
 
 def one_run(phi, seed):

@@ -22,7 +22,7 @@ from fieldfit.progress import reporting
 
 CURVES = ("logistic", "brody", "von_bertalanffy", "richards")
 # For each criterion, whether lower is better.
-CRITERIA = {"log_evidence": False, "dic": True, "waic": True, "lpml": False, "elpd_loo": False}
+CRITERIA = {"dic": True, "lpml": False, "waic": True, "elpd_loo": False, "log_evidence": False}
 MAX_TREATMENTS = 1_000
 
 
@@ -43,13 +43,13 @@ def rank_curves(
     data: Any,
     design: Design,
     curves: Sequence[str],
-    criterion: str | None,
+    criterion: str,
     priors: Mapping[str, Any] | None,
     settings: fitting.Settings,
 ) -> Ranked:
     if unknown := [name for name in curves if name not in SHAPES] or not curves:
         raise InputError(f"curves= must list named curves. {choices(str(unknown), SHAPES)}")
-    if criterion not in (None, *CRITERIA):
+    if criterion not in list(CRITERIA):
         raise InputError(
             f"There is no criterion {criterion!r}. {choices(str(criterion), CRITERIA)}"
         )
@@ -122,16 +122,13 @@ def _row(result: Result) -> dict[str, Any]:
     return {"order": result.structure.errors.order, **criteria, "problems": " ".join(problems)}
 
 
-def _ranked(table: pd.DataFrame, by: list[str], criterion: str | None) -> pd.DataFrame:
-    """By default on the evidence, or on DIC if some fit has none."""
-    fitted = table[table["order"].notna()]
-    if lacking := [label(key) for key in fitted.index[fitted["log_evidence"].isna()]]:
+def _ranked(table: pd.DataFrame, by: list[str], criterion: str) -> pd.DataFrame:
+    if table["log_evidence"][table["order"].notna()].isna().any():
         if criterion == "log_evidence":
-            raise InputError(f"MCMC fitted {listing(lacking)}, and gives no evidence. Use 'dic'.")
+            raise InputError("Some of these fits needed MCMC, which gives no evidence. Use 'dic'.")
         table = table.drop(columns="log_evidence")
-    criterion = criterion or ("dic" if lacking else "log_evidence")
     scores = table[criterion].groupby(by or (lambda _: 0), observed=True)
-    table.insert(0, "rank", scores.rank("min", ascending=CRITERIA[criterion]))
+    table.insert(0, "rank", scores.rank("first", ascending=CRITERIA[criterion]))
     table = table.astype({"rank": "Int64", "order": "Int64"}).sort_values([*by, "rank"])
     table.attrs["criterion"] = criterion
     return table

@@ -99,8 +99,8 @@ def fit(
         context: Numbers, arrays, meshes and graphs that the formula refers to by name.
         missing: ``"raise"`` refuses rows with a missing covariate; ``"drop"`` leaves them out.
         crs: The coordinates' reference system, such as 4326. Degrees are projected to metres.
-        engine: ``"auto"``, ``"laplace"`` or ``"mcmc"``, or a `Laplace` or `MCMC` with options.
-            ``"auto"`` takes the Laplace engine where that is accurate, and otherwise MCMC.
+        engine: ``"auto"``, ``"laplace"``, ``"sir"`` or ``"mcmc"``, or a `Laplace`, `SIR` or `MCMC`
+            with options. ``"auto"`` takes the quickest that is accurate.
         seed: Fixes every output. Without it one is drawn, and printed with the fit.
         executor: Runs the chains. The default is a thread for each core.
         progress: Whether to show a progress bar. By default only terminals and notebooks get one.

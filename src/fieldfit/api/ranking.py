@@ -73,7 +73,7 @@ def rank_curves(
     group: str | None = None,
     curves: Sequence[str] = ranking.CURVES,
     order: int | str = "auto",
-    criterion: str | None = None,
+    criterion: str = "dic",
     priors: Mapping[str, Prior | str] | None = None,
     missing: str = "raise",
     seed: int | None = None,
@@ -91,8 +91,7 @@ def rank_curves(
             random asymptote of its own.
         curves: The names of the curves.
         order: That of ``ar``. With ``"auto"``, each curve's residuals choose their own.
-        criterion: ``"log_evidence"``, ``"dic"``, ``"waic"``, ``"lpml"`` or ``"elpd_loo"``. The
-            default is the evidence if every fit has one, and otherwise DIC.
+        criterion: ``"dic"``, ``"lpml"``, ``"waic"``, ``"elpd_loo"`` or ``"log_evidence"``.
         priors: By name. Each goes to the curves that have that parameter.
         missing, seed, executor, progress: As for `fit`.
 

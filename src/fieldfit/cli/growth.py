@@ -46,7 +46,7 @@ def rank(
     group: str | None = None,
     curves: list[str] | None = None,
     order: int | None = None,
-    criterion: str | None = None,
+    criterion: str = "dic",
     priors: list[str] | None = None,
     missing: str = "raise",
     seed: int | None = None,
@@ -66,7 +66,7 @@ def rank(
         group: The column of plants, if a treatment has several.
         curves: A curve to try. Repeat the flag for more.
         order: That of the autoregression. By default each curve's residuals choose their own.
-        criterion: log_evidence, dic, waic, lpml or elpd_loo.
+        criterion: dic, lpml, waic, elpd_loo or log_evidence.
         priors: "NAME=PRIOR", such as "asymptote=gamma(10, 0.04)". Repeat the flag for more.
         missing: "drop" leaves out rows with a missing covariate; "raise" refuses them.
         seed: Makes the result repeatable.
