@@ -97,6 +97,21 @@ def test_a_loaded_fit_answers_exactly_as_before(data, tmp_path, family, engine):
         pd.testing.assert_frame_equal(loaded.latent("x"), fit.latent("x"))
 
 
+@pytest.mark.parametrize("engine", ["sir", "mcmc"])
+@pytest.mark.parametrize("curve", ["richards(day)", "curve(a * day^b, a=1, b=0.5)"])
+def test_a_loaded_curve_answers_exactly_as_before(tmp_path, engine, curve):
+    lines = [f"height ~ {curve} + ar(day, order=2, group=tree)", "sigma ~ log(mu)"]
+    trees, new = ff.datasets.simulate_growth(2)[:44], {"day": [900, 2070], "tree": 1}
+    with warnings.catch_warnings(action="ignore", category=ff.FitWarning):
+        fit = ff.fit(lines, trees, engine={"sir": ff.SIR(200), "mcmc": ff.MCMC(2, 50)}[engine])
+        fit.save(tmp_path / "a.fit")
+        loaded = ff.load(tmp_path / "a.fit")
+        assert loaded.criteria().equals(fit.criteria())
+    assert repr(loaded) == repr(fit)
+    assert_array_equal(loaded.predict_draws(new, "forecast"), fit.predict_draws(new, "forecast"))
+    assert loaded.growth().equals(fit.growth())
+
+
 @pytest.fixture
 def saved(data, tmp_path):
     quick("y ~ kind", data).save(tmp_path / "a.fit")

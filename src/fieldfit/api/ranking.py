@@ -44,10 +44,12 @@ class Ranking:
         return "\n".join([numbers, "", f"Ranked by {self.table.attrs['criterion']}.", *remarks])
 
     def summary(self, level: float = 0.95, interval: str = "hpd") -> pd.DataFrame:
-        """The parameters of every fit, in the table's order."""
-        keys = [key for key in self.table.index if key in self.fits]
-        parts = [self.fits[key].summary(level, interval) for key in keys]
-        return pd.concat(parts, keys=keys, names=self.table.index.names)
+        """The parameters of every fit, by treatment and curve."""
+        names = list(self.table.index.names)
+        parts = {key: fit.summary(level, interval) for key, fit in self.fits.items()}
+        return pd.concat(parts, names=names).sort_index(
+            level=names, sort_remaining=False, kind="stable"
+        )
 
     def growth(self, share: float = 0.9, level: float = 0.95) -> pd.DataFrame:
         """`Fit.growth` of each treatment's best curve, with the differences between treatments."""

@@ -83,7 +83,7 @@ class Typical:
             middle = (low + high) / 2
             there = self.at(self.start() + self.span * np.exp(middle)[:, None])[:, 0] >= size
             low, high = np.where(there, low, middle), np.where(there, middle, high)
-        return np.asarray(self.start() + self.span * np.exp(low) * (low > np.log(1e-9)))
+        return np.asarray(self.start() + self.span * np.exp(high) * (low > np.log(1e-9)))
 
     def fastest(self, since: Array, until: Array) -> tuple[Array, Array]:
         """The first time of the steepest rise, and that slope."""
