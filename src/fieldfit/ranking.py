@@ -64,7 +64,7 @@ def rank_curves(
             report("Fitting curves", done, len(parts) * len(models))
             try:
                 result = results[*key, curve] = fitting.fit(models[curve], part, {}, each_fit)
-                rows[*key, curve] = _row(result)
+                rows[*key, curve] = _row(result, criterion)
             except InputError as error:
                 rows[*key, curve] = {"problems": str(error)}
     if not results:
@@ -115,10 +115,11 @@ def _treatments(
     return list(parts)
 
 
-def _row(result: Result) -> dict[str, Any]:
+def _row(result: Result, criterion: str) -> dict[str, Any]:
     assert result.structure.errors
     criteria, doubt = criteria_and_doubt(result)
-    problems = [problem.message for problem in result.problems] + [doubt] * bool(doubt)
+    problems = [problem.message for problem in result.problems]
+    problems += [doubt] if doubt and criterion in doubt else []
     return {"order": result.structure.errors.order, **criteria, "problems": " ".join(problems)}
 
 
