@@ -252,3 +252,19 @@ def test_elicited_priors_have_the_range_and_mean(lower, bounds, mean):
     }[prior.kind](*prior.parameters)
     assert twin.cdf(0.9) - twin.cdf(lower) == pytest.approx(0.9)
     assert twin.mean() == pytest.approx(mean) if mean else twin.cdf(lower) == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("kind", ["gompertz", "richards"])
+def test_the_unit_of_exposure_only_scales_the_asymptote(kind):
+    t = np.arange(30.0)
+    y = np.random.default_rng(0).poisson(50 * np.exp(-np.exp(0.6 * (15 - t))))
+    formula, found = f"y ~ {kind}(t) + offset(log(n))", []
+    for n in (1, 1e6):
+        fit = ff.fit(formula, {"t": t, "y": y, "n": n + 0 * t}, family="poisson", seed=1)
+        found.append(n * fit.draws["asymptote"].mean())
+    assert found[1] == pytest.approx(found[0], 0.01)  # the Monte Carlo error is 0.001
+
+
+def test_elicit_explains_a_range_that_cannot_hold_the_mean():
+    with pytest.raises(ff.InputError, match="mean="):
+        ff.priors.elicit(1, 10, level=0.2)

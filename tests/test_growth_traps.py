@@ -103,3 +103,23 @@ def test_the_order_is_chosen_and_said(phi, order):
     fit = ff.fit("y ~ x + ar(t, order='auto')", series(phi, seed=4), seed=1)
     assert f"chose order {order}" in repr(fit)
     assert sum(name.startswith("ar.") for name in fit.draws) == order
+
+
+@pytest.mark.parametrize("months", [[7, 8, 9], [1, 2, 3, 4]])
+def test_some_months_of_each_year_are_even_steps(months):
+    days = [pd.Timestamp(year, month, 1) for year in range(2015, 2023) for month in months]
+    data = pd.DataFrame({"day": days, "y": np.random.default_rng(0).normal(size=len(days))})
+    assert "steps of 30.44 days" in repr(ff.fit("y ~ ar(day)", data, seed=1))
+
+
+def test_a_monthly_series_can_be_forecast_two_years_ahead():
+    days = pd.date_range("2021-01-01", periods=15, freq="MS")
+    data = {"day": days, "y": np.random.default_rng(0).normal(size=15)}
+    fit = ff.fit("y ~ ar(day, order=2)", data, seed=1)
+    assert fit.predict({"day": [pd.Timestamp("2024-03-01")]}, "forecast")["sd"][0] > 0
+
+
+def test_a_row_between_steps_leaves_the_next_forecast_alone():
+    fit = ff.fit("y ~ ar(t)", series([-0.8], 40), seed=1)
+    alone, after = (fit.predict_draws({"t": t}, "forecast")[..., -1] for t in ([40], [39.5, 40]))
+    assert_allclose(after, alone)

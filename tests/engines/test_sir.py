@@ -9,7 +9,9 @@ import pytest
 from scipy import special, stats
 
 import fieldfit as ff
+from fieldfit.engines.weights import lattice
 from fieldfit.priors.distributions import as_prior
+from fieldfit.residuals.stationary import log_prior_integral
 from tests.engines import twin
 from tests.model.test_autoregression import ar_covariance, is_stationary, series_data
 from tests.model.test_composition import growing
@@ -165,3 +167,23 @@ def test_an_improper_prior_gives_no_evidence():
     priors = LINE | {"x": "flat()"}
     fit = ff.fit("y ~ x + ar(day, group=plant)", DATA, priors=priors, engine=ff.SIR(500), seed=1)
     assert "log_evidence" not in fit.criteria()
+
+
+def test_sir_reaches_a_group_sd_near_zero():
+    assert_shrunk_term_agrees("(1 | plant)", "(1 | plant)", -0.3, "pc_sd(1, 0.1)")
+
+
+@pytest.mark.parametrize(("order", "sd"), [(2, 0.005), (3, 0.02), (4, 0.05)])
+def test_tight_priors_on_phi_keep_their_constant(order, sd):
+    means = enumerate([0.3, 0.2, -0.4, 0.1][:order], 1)
+    priors = {f"ar.phi{j}": f"normal({mean}, {sd})" for j, mean in means}
+    structure, _ = twin.frozen(f"y ~ ar(day, order={order}, group=plant)", DATA, priors=priors)
+    found = log_prior_integral(structure.serial.parameters, lattice(2**14, order))
+    assert found == pytest.approx(order * np.log(sd * np.sqrt(2 * np.pi)), abs=0.01)
+
+
+@pytest.mark.parametrize("first", ["fixed(0.3)", "normal(0.3, 0.2)"])
+def test_evidence_with_a_fixed_phi(first):
+    priors = {"ar.phi1": first, "ar.phi2": "fixed(0.1)"}
+    fit = ff.fit("y ~ ar(day, order=2, group=plant)", DATA, priors=priors, engine="sir", seed=1)
+    assert "log_evidence" in fit.criteria()

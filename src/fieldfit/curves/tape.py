@@ -154,7 +154,8 @@ def _operate(code: int, a: Vector, b: Vector, out: Vector, by_a: Vector, by_b: V
             out[i] = by_a[i] = special.exp(a[i])
     elif code == LOG:
         for i in range(len(out)):
-            out[i], by_a[i] = special.log(a[i]) if a[i] > 1e-307 else math.nan, 1 / a[i]
+            normal = max(a[i], 1e-307)  # a saturated exp() times a small height lies below
+            out[i], by_a[i] = special.log(normal) if a[i] > 0 else math.nan, 1 / normal
     elif code in (MINIMUM, MAXIMUM):
         for i in range(len(out)):
             first = (a[i] < b[i]) == (code == MINIMUM)

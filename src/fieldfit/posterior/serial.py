@@ -101,7 +101,7 @@ def forecast(batch: Batch, errors: SerialErrors) -> Array:
     seen = seen.take(pd.Index(errors.labels(seen)).isin(labels))
     times = np.r_[seen.numbers(errors.time), time]
     series = pd.factorize(np.r_[errors.labels(seen), labels])[0]
-    previous = _links(series, times, len(seen), errors.step * max(errors.tolerance, 1e-9))
+    previous = _links(series, times / errors.step, len(seen), errors.tolerance)
     needed = _reached(previous, len(seen))
     places = np.r_[np.cumsum(needed) - 1, -1]
     known, z = seen.take(needed[: len(seen)]), np.zeros((len(draws.values), needed.sum()))
@@ -120,12 +120,17 @@ def forecast(batch: Batch, errors: SerialErrors) -> Array:
     return np.asarray(z[:, len(known) :][:, same])
 
 
-def _links(series: Array, time: Array, seen: int, slack: float) -> Array:
-    """Each row's predecessor. The first `seen` are fitted, and depend on no others."""
-    is_new = np.arange(len(time)) >= seen
+def _links(series: Array, time: Array, seen: int, tolerance: float) -> Array:
+    """Each row's predecessor, with the time in steps.
+
+    The first `seen` are fitted. No row follows a new one that lies inside a series or between steps.
+    """
+    is_new, slack = np.arange(len(time)) >= seen, max(tolerance, 1e-9)
     ends = np.full(series.max() + 1, -np.inf)
     np.maximum.at(ends, series[:seen], time[:seen])
-    chained = ~is_new | (time > ends[series] + slack)
+    origins = np.where(ends > -np.inf, ends, pd.Series(time).groupby(series).min())[series]
+    on_step = np.abs(time - origins - np.round(time - origins)) <= (tolerance or np.inf)
+    chained = ~is_new | ((time > ends[series] + slack) & on_step)
     order = np.lexsort([time - slack * is_new, series])
     latest = np.maximum.accumulate(np.where(chained[order], np.arange(len(order)), -1))
     previous = np.empty(len(time), int)

@@ -50,9 +50,13 @@ def elicit(
         return float(cdf(with_mean(centre), ends).sum() - 1)
 
     if mean is None:
-        mean = optimize.brentq(
-            imbalance, lower + 1e-3 * width, upper - 1e-3 * width, xtol=1e-12 * width
-        )
+        least, most = lower + 1e-3 * width, upper - 1e-3 * width
+        if imbalance(least) * imbalance(most) > 0:
+            raise InputError(
+                "With equal tails, this prior's mean would lie outside the range. Give mean=, or "
+                "a range with a higher level=."
+            )
+        mean = optimize.brentq(imbalance, least, most, xtol=1e-12 * width)
     return with_mean(mean)
 
 

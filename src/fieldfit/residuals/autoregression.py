@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
@@ -23,6 +22,7 @@ from fieldfit.residuals.whitening import Whitening, new_whitening
 MAX_ORDER = 12
 ON_STEP = 0.02  # how far a gap may be from a whole number of steps
 ON_MONTH = 0.1  # the same for dates a month or more apart, since months differ in length
+MONTH = 365.2425 / 12
 
 
 class Series(NamedTuple):
@@ -82,21 +82,6 @@ class SerialErrors:
 
     def whitening(self, table: Table) -> Whitening:
         return new_whitening(self.order, *self.series(table))
-
-    def log_prior_integral(self, uniforms: Array) -> float:
-        """Of the priors' compiled densities over the stationary φ, from even points in a cube."""
-        free = [each for each in self.parameters if not each.prior.is_fixed]
-        if self.order == 1:
-            return sum(each.prior.log_integral(each.lower, each.upper) for each in free)
-        if len(free) < self.order:
-            return math.nan
-        phi, log_density = np.zeros((0, len(uniforms))), np.zeros(len(uniforms))
-        for k, partial in enumerate(2 * uniforms.T - 1):  # from the partial autocorrelations
-            phi = np.vstack([phi - partial * phi[::-1], partial])
-            log_density += (k + 1) // 2 * np.log1p(-partial) + k // 2 * np.log1p(partial)
-        for each, line in zip(free, phi, strict=True):
-            log_density += each.log_densities(line)
-        return float(special.logsumexp(log_density, b=2**self.order / len(uniforms)))
 
 
 def predecessors(series: Array, time: Array) -> Array:
@@ -159,6 +144,10 @@ def _step(gaps: Array, dated: bool, order: int) -> tuple[float, float]:
     for rough in (median, gaps.min())[: 1 + (order > 1)]:
         step = float(np.sort(gaps[np.abs(gaps / rough - 1) < 2 * ON_MONTH]).mean())
         tolerance = ON_MONTH if dated and step >= 28 else ON_STEP
-        if (_distance_from_steps(gaps / step) <= tolerance).all():
-            return step, tolerance
+        # A few months' mean length drifts from the calendar over a long gap.
+        by_calendar = tolerance == ON_MONTH and _distance_from_steps(gaps / step).max() > 1e-9
+        months = [MONTH * round(step / MONTH)] if by_calendar else []
+        for each in (*(m for m in months if abs(m - step) < ON_MONTH * MONTH), step):
+            if (_distance_from_steps(gaps / each) <= tolerance).all():
+                return each, tolerance
     return float(np.median(gaps)), 0.0

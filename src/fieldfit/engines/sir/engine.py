@@ -13,7 +13,7 @@ from fieldfit.arrays import Array
 from fieldfit.engines.base import Engine, Job, Sample
 from fieldfit.engines.sir.candidates import Adaptive, Batch, Candidates, FromPriors
 from fieldfit.engines.sir.target import Target, free_quantities
-from fieldfit.engines.weights import MAX_PARETO_K, lattice, resample, smoothed_weights
+from fieldfit.engines.weights import MAX_PARETO_K, resample, smoothed_weights
 from fieldfit.errors import InputError, listing
 from fieldfit.model.structure import Structure
 from fieldfit.problem import Problem
@@ -78,7 +78,7 @@ class SIR(Engine):
 
     def run(self, job: Job) -> Sample:
         target, rng = Target(job.structure, job.built.clone()), np.random.default_rng(job.seed)
-        log_constant = target.log_constant(lattice(2**14, len(target.free)))
+        log_constant = target.log_constant()
         adaptive = self.candidate == "adaptive"
         candidates = (Adaptive if adaptive else FromPriors)(target, rng)
         for attempt in range(ATTEMPTS if adaptive else 1):

@@ -7,6 +7,15 @@ from scipy import linalg
 
 from fieldfit.arrays import Array, Matrix, Vector, floats
 from fieldfit.compiled import Record, kernel, vectors
+from fieldfit.engines.sir.shrunk import (
+    Shrunk,
+    dense,
+    expand_at_mode,
+    new_shrunk,
+    of_terms,
+    take_along,
+)
+from fieldfit.engines.weights import lattice
 from fieldfit.families.base import DENSITY
 from fieldfit.model.approximation import (
     find_mode,
@@ -15,24 +24,18 @@ from fieldfit.model.approximation import (
     prior_precision,
 )
 from fieldfit.model.built import Built
-from fieldfit.model.coefficient_prior import CoefficientPrior, gaussian_log_density
-from fieldfit.model.component import Component, coefficients_of
+from fieldfit.model.coefficient_prior import gaussian_log_density
+from fieldfit.model.component import coefficients_of
 from fieldfit.model.coordinates import Coordinate, coordinate_of, position_of, set_position
 from fieldfit.model.likelihood import require
 from fieldfit.model.ordering import analysis_of
 from fieldfit.model.structure import Named, Structure
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import flat
+from fieldfit.residuals.stationary import log_prior_integral
 
 CYCLES = 3  # over the components, towards their mode
 UNKNOWN_SD = 0.8  # of a position that the mode's curvature does not cover
-
-
-class Shrunk(Record):
-    """The prior of a component's penalised terms."""
-
-    component: Component
-    prior: CoefficientPrior
 
 
 class Posterior(Record):
@@ -54,10 +57,9 @@ class Target:
     def __init__(self, structure: Structure, built: Built) -> None:
         self.structure, self.built, self.free = structure, built, free_quantities(structure)
         self.places = np.array([each.position for each in self.free], int)
+        self._penalised = np.array([each.position for each in self.free if not each.name], int)
         shrunk = [
-            Shrunk(component=each, prior=_of_terms(each.prior))
-            for each in built.components
-            if each.prior.terms
+            new_shrunk(each, self._penalised) for each in built.components if each.prior.terms
         ]
         self._posterior = Posterior(
             built=built,
@@ -96,8 +98,11 @@ class Target:
         covered = np.zeros(len(values), bool)
         for each in self._approximations:
             own = slice(each.component.start, each.component.start + each.component.size)
-            precision, covered[own] = _dense(each.component, each.precision), True
+            precision, covered[own] = dense(each.component, each.precision), True
             root[own, own] = _inverse_root(precision)
+            for shrunk in self._posterior.shrunk:
+                if shrunk.component is each.component:
+                    root[own, own] = expand_at_mode(shrunk, precision, root[own, own])
         centre, root = self.positions(values[None])[0], root[np.ix_(self.places, self.places)]
         steps = 1e-6 * np.linalg.norm(root, axis=1)
         moved = values + np.eye(len(values))[self.places] * steps[:, None]
@@ -105,9 +110,10 @@ class Target:
         # Near a bound the map is steep, but the posterior of the position is not that wide.
         bounded = np.array([each.density.lower > -math.inf for each in self._posterior.coordinates])
         slopes = np.where(bounded, np.fmin(np.abs(slopes), 1e-6 / steps), 1.0)
+        centre[np.isin(self.places, self._penalised)] = 0
         return centre, root * np.where(covered[self.places], slopes, 1.0)[:, None]
 
-    def log_constant(self, uniforms: Array) -> float:
+    def log_constant(self) -> float:
         """What the priors' densities leave out, or NaN if one is improper."""
         errors, total = self.structure.serial, 0.0
         phi = errors.parameters if errors else ()
@@ -115,28 +121,17 @@ class Target:
             if name and parameter and parameter not in phi:
                 total -= parameter.prior.log_integral(parameter.lower, parameter.upper)
         if errors:
-            total -= errors.log_prior_integral(uniforms[:, : errors.order])
-        shrunk = [each.position for each in self.free if not each.name]
+            total -= log_prior_integral(phi, lattice(2**14, errors.order))
+        shrunk = self._penalised
         for each in self._approximations:
             component = each.component
             follow_values(component)
             own = np.flatnonzero(np.isin(component.start + np.arange(component.size), shrunk))
-            precision = _dense(component, prior_precision(each))[np.ix_(own, own)] / (2 * math.pi)
-            proper = all((a.precision > 0).all() for a in _of_terms(component.prior).anchors)
+            precision = dense(component, prior_precision(each))[np.ix_(own, own)] / (2 * math.pi)
+            proper = all((a.precision > 0).all() for a in of_terms(component.prior).anchors)
             total += 0.5 * np.linalg.slogdet(precision)[1] if proper else math.nan
             total -= 0.5 * sum(term.log_determinant for term in component.prior.terms)
         return float(total)
-
-
-def _of_terms(prior: CoefficientPrior) -> CoefficientPrior:
-    anchors = prior.anchors[: prior.of_terms]
-    return CoefficientPrior(anchors=anchors, of_terms=len(anchors), terms=prior.terms, corrected=())
-
-
-def _dense(component: Component, entries: Array) -> Array:
-    matrix = np.zeros((component.size, component.size))
-    matrix[component.rows, component.columns] = matrix[component.columns, component.rows] = entries
-    return matrix
 
 
 def _inverse_root(precision: Array) -> Array:
@@ -161,6 +156,8 @@ def _evaluate(posterior: Posterior, positions: Matrix, logs: Matrix, values: Mat
         log_prior = 0.0
         for j in range(len(coordinates)):
             log_prior += set_position(coordinates[j], built.values, positions[i, j])
+        for each in posterior.shrunk:
+            log_prior += take_along(each)
         for component in built.components:
             follow_values(component)
         for each in posterior.shrunk:
