@@ -4,7 +4,9 @@ python studies/growth.py [--runs 200]
 """
 
 import argparse
+import itertools
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 
 import pandas as pd
 
@@ -18,7 +20,7 @@ LOWER_IS_BETTER = {"dic": True, "lpml": False, "log_evidence": False}
 
 
 def one_run(phi, seed):
-    trees = ff.datasets.simulate_growth(phi=phi, seed=seed)
+    trees = ff.datasets.simulate_growth(phi=phi, seed=seed + 1_000 * (phi > 0))
     ranking = ff.rank_curves(trees, "height", "day", by="water", seed=seed)
     for water, (curve, truth) in TRUTH.items():
         table, series = ranking.table.loc[water], trees[trees.water == water]
@@ -37,12 +39,18 @@ def one_run(phi, seed):
             yield key | {"table": f"coverage, {name}"} | covered
 
 
+def rows_of(run):
+    with warnings.catch_warnings(action="ignore", category=ff.FitWarning):
+        return list(one_run(*run))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     runs = parser.parse_args().runs
-    warnings.simplefilter("ignore", ff.FitWarning)
-    rows = pd.DataFrame(row for phi in (0, 0.5) for s in range(runs) for row in one_run(phi, s))
+    with ProcessPoolExecutor() as pool:
+        found = pool.map(rows_of, itertools.product((0, 0.5), range(runs)))
+        rows = pd.DataFrame(itertools.chain.from_iterable(found))
     for title, part in rows.groupby("table", sort=False):
         part = part.drop(columns="table").dropna(axis=1, how="all")
         shares = part.set_index(["curve", "phi"]).astype(float).groupby(level=[0, 1]).mean()

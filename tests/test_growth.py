@@ -68,6 +68,9 @@ def test_plateaus_and_their_optimum(rng, curve, power):
     d = fit.draws
     best = d["join"] * (1 - (power - 1) * 0.01 * d["join"] / (2 * (d["plateau"] - d["baseline"])))
     assert fit.optimum("N", 0.01)["mean"].item() == pytest.approx(best.mean(), rel=0.02)
+    assert fit.optimum("N")["mean"].item() == pytest.approx(
+        d["join"].mean(), abs=0.25 * d["join"].std()
+    )
     assert fit.growth().loc["fastest_time", "mean"] == 0
 
 
@@ -162,12 +165,18 @@ def test_a_parameter_can_follow_a_measured_covariate_or_a_field(rng):
         (LOGISTIC, lambda d: d.assign(day=2000 - d.day), "fall with day.*can only rise"),
         (LOGISTIC, lambda d: d.assign(height=special.expit(d.day / 300 - 2)), "exactly"),
         ("height ~ brody(day)", lambda d: d.assign(day=d.day / 365 + 2001), "Count from"),
+        ("height ~ linear_plateau(day)", lambda d: d.assign(day=d.day / 365 + 2001), "Count from"),
+        (
+            ["height ~ curve(a * day, a=1)", "sigma ~ log(mu)"],
+            lambda d: d.eval("day = day - 90"),
+            "cannot be 0",
+        ),
         ("height ~ logistic(day) + brody(day)", None, "once at most"),
         ("height ~ logistic(day):water", None, "asymptote ~ factor"),
-        ("height ~ logistic(day, k=3)", None, "no option 'k'"),
+        ("height ~ logistic(day, k=3)", None, "takes no options"),
         ("height ~ curve(a * day)", None, "rough start"),
         ("height ~ curve(a * day, a=1, b=2)", None, "start for 'b'"),
-        ("height ~ curve(a * day^b, a=1)", None, "no column 'b'"),
+        ("height ~ curve(a * day^b, a=1)", None, "'b' is neither a column nor a parameter"),
         ("height ~ curve(floor(a) * day, a=1)", None, "jumps"),
         ("height ~ curve(log(-a^2 - day), a=1)", None, "undefined"),
         ("height ~ day + ar(day, order=1.5)", None, "whole number"),
@@ -180,7 +189,7 @@ def test_bad_curves_are_refused(rain, formula, change, message):
         ff.fit(formula, change(rain) if change else rain)
 
 
-@pytest.mark.filterwarnings("ignore:The data do not reach")
+@pytest.mark.filterwarnings("ignore:.*does not follow the data")
 @pytest.mark.parametrize("prior", ["uniform(0, 60)", "normal(50, 1)"])
 def test_a_prior_that_excludes_the_data_is_named(rain, prior):
     with pytest.warns(ff.FitWarning, match=r"prior excludes the data.*asymptote near 1[78]\d"):
@@ -268,3 +277,54 @@ def test_the_unit_of_exposure_only_scales_the_asymptote(kind):
 def test_elicit_explains_a_range_that_cannot_hold_the_mean():
     with pytest.raises(ff.InputError, match="mean="):
         ff.priors.elicit(1, 10, level=0.2)
+
+
+@pytest.mark.parametrize("curve", ["brody(t)", "curve(a * (1 - exp(-k * t)), a=10, k=1)"])
+@pytest.mark.parametrize("engine", ["auto", "mcmc"])
+def test_counts_may_start_at_zero(curve, engine):
+    t = np.arange(0.0, 101, 5)
+    data = {"t": t, "y": np.random.default_rng(0).poisson(mean := 40 * (1 - np.exp(-0.05 * t)))}
+    rows = ff.fit(f"y ~ {curve}", data, family="poisson", engine=engine, seed=1).predict()
+    assert (np.abs(rows["mean"] - mean) <= 3 * rows.sd + 1e-9).all()
+
+
+def test_growth_includes_the_terms_beside_the_curve(rain):
+    both = pd.concat([rain.assign(side="a"), rain.assign(side="b", height=rain.height + 30)])
+    fit = ff.fit(f"{LOGISTIC} + side", both, seed=1)
+    shift, table = fit.draws["side[T.b]"].mean(), fit.growth(by="side").loc["b - a"]
+    assert table.loc["asymptote", "mean"] == pytest.approx(shift)
+    assert table.loc["fastest_rate", "sd"] == 0
+    expected = fit.draws["asymptote"].mean() + shift / 2
+    assert fit.growth().loc["asymptote", "mean"] == pytest.approx(expected)
+
+
+def test_growth_of_a_logarithm_is_in_the_response_s_units(rain):
+    """exp(brody) is a Gompertz curve, which is steepest at 1/e of its asymptote."""
+    fit = ff.fit("log(height) ~ brody(day)", rain, seed=1)
+    top, found = np.exp(fit.draws["asymptote"]).mean(), fit.growth()["mean"]
+    assert_allclose(found[["asymptote", "fastest_size"]], [top, top / np.e], rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("mean", "sd", "message"),
+    [
+        (lambda t: 100 * np.exp(-(((t - 65) / 25) ** 2)), lambda _: 2, "does not follow the data"),
+        (lambda t: 50 + 0 * t, lambda _: 2, "hardly any growth"),
+        (lambda t: 90 * special.expit(t / 10 - 5), lambda mean: mean / 10, r"sigma ~ log\(mu\)"),
+    ],
+)
+def test_data_that_the_model_does_not_suit_warn(rng, mean, sd, message):
+    t = np.arange(0.0, 101, 5).repeat(2)
+    with pytest.warns(ff.FitWarning, match=message):
+        ff.fit("y ~ logistic(t)", {"t": t, "y": rng.normal(mean(t), sd(mean(t)))}, seed=1)
+
+
+def test_ranking_replicates_needs_plants_or_independence():
+    trees = ff.datasets.simulate_growth(2).query("water == 'rain'")
+    with pytest.raises(ff.InputError, match=r"group=.*order=0"):
+        ff.rank_curves(trees, "height", "day")
+    for options in ({"order": 0}, {"group": "tree", "order": 1}):
+        ranking = ff.rank_curves(
+            trees, "height", "day", curves=["logistic", "brody"], seed=1, **options
+        )
+        assert ranking.best.item() == "logistic"

@@ -120,6 +120,6 @@ def test_a_monthly_series_can_be_forecast_two_years_ahead():
 
 
 def test_a_row_between_steps_leaves_the_next_forecast_alone():
-    fit = ff.fit("y ~ ar(t)", series([-0.8], 40), seed=1)
+    fit = ff.fit("y ~ ar(t)", series([-0.8], 40), priors={"ar.phi1": "fixed(-0.8)"}, seed=1)
     alone, after = (fit.predict_draws({"t": t}, "forecast")[..., -1] for t in ([40], [39.5, 40]))
     assert_allclose(after, alone)

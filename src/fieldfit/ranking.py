@@ -58,6 +58,8 @@ def rank_curves(
         data, [design.response, design.time, *design.by, *filter(None, [design.group])]
     )
     parts, rows, results = _treatments(frame, design.by, settings.missing), {}, {}
+    if design.order and not design.group:
+        _refuse_repeated_times(parts, design)
     each_fit = replace(settings, seed=fitting.chosen_seed(settings.seed), progress=False)
     with reporting(settings.progress) as report:
         for done, ((key, part), curve) in enumerate(itertools.product(parts, models)):
@@ -84,7 +86,8 @@ def _models(design: Design, curves: list[str], priors: Mapping[str, Any]) -> dic
     models = {}
     for curve in curves:
         own = SHAPES[curve].parameters.split()
-        lines = [f"{response} ~ {curve}({time}) + ar({time}, order={design.order!r}{group})"]
+        errors = f" + ar({time}, order={design.order!r}{group})" if design.order else ""
+        lines = [f"{response} ~ {curve}({time}){errors}"]
         if design.group:
             lines.append(
                 f"{'asymptote' if 'asymptote' in own else 'plateau'} ~ (1 | {Name(design.group)})"
@@ -115,12 +118,30 @@ def _treatments(
     return list(parts)
 
 
+def _refuse_repeated_times(parts: list[tuple[Any, pd.DataFrame]], design: Design) -> None:
+    for _, part in parts:
+        table = Table(part)
+        if (
+            table.column(design.time)[table.column(design.response).notna()]
+            .dropna()
+            .duplicated()
+            .any()
+        ):
+            raise InputError(
+                f"'{design.time}' repeats within a treatment. Name the column of plants as group=. "
+                "If each row is another plant, as in destructive harvests, give order=0."
+            )
+
+
 def _row(result: Result, criterion: str) -> dict[str, Any]:
-    assert result.structure.errors
     criteria, doubt = criteria_and_doubt(result)
     problems = [problem.message for problem in result.problems]
     problems += [doubt] if doubt and criterion in doubt else []
-    return {"order": result.structure.errors.order, **criteria, "problems": " ".join(problems)}
+    return {
+        "order": errors.order if (errors := result.structure.errors) else 0,
+        **criteria,
+        "problems": " ".join(problems),
+    }
 
 
 def _ranked(table: pd.DataFrame, by: list[str], criterion: str) -> pd.DataFrame:

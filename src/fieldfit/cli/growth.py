@@ -2,7 +2,9 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 import fieldfit as ff
 from fieldfit.cli import files
@@ -44,7 +46,7 @@ def rank(
     *,
     by: list[str] | None = None,
     group: str | None = None,
-    curves: list[str] | None = None,
+    curves: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     order: int | None = None,
     criterion: str = "dic",
     priors: list[str] | None = None,
@@ -64,7 +66,7 @@ def rank(
         time: The column of times or dates.
         by: A column of treatments. Repeat the flag for more.
         group: The column of plants, if a treatment has several.
-        curves: A curve to try. Repeat the flag for more.
+        curves: The curves to try, separated by spaces.
         order: That of the autoregression. By default each curve's residuals choose their own.
         criterion: dic, lpml, waic, elpd_loo or log_evidence.
         priors: "NAME=PRIOR", such as "asymptote=gamma(10, 0.04)". Repeat the flag for more.

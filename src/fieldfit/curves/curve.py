@@ -19,7 +19,7 @@ from fieldfit.terms.margins import Value
 
 CURVES = (*SHAPES, "curve")
 MAX_PARAMETERS = 20
-LATE = 10.0  # a first time beyond this many spans of the data leaves `scale` no meaning
+LATE = 10.0  # a first time beyond this many spans of the data is too far from 0
 
 
 @storable
@@ -75,6 +75,11 @@ class Curve:
 
 def parameter_names(call: Call) -> list[str]:
     if call.function in SHAPES:
+        if call.keywords:
+            raise InputError(
+                f"{call.function}() takes no options, and starts itself. To set a parameter, give "
+                f"priors={{'{call.keywords[0][0]}': 'fixed(...)'}}."
+            )
         Options(call, {}, "", range(1, 2))
         return SHAPES[call.function].parameters.split()
     names = [name for name, _ in call.keywords]
@@ -151,7 +156,7 @@ def _check_times(curve: Curve, t: Array) -> None:
         )
     if "join" in curve.parameters and t.max() <= 0:
         raise InputError(f"{curve.label} rises from {name} = 0, but '{name}' is never above 0.")
-    if "scale" in curve.parameters and abs(t.min()) > LATE * np.ptp(t):
+    if {"scale", "join"} & set(curve.parameters) and abs(t.min()) > LATE * np.ptp(t):
         raise InputError(
             f"{curve.label} counts from {name} = 0, which is far from the data. Count from the "
             f"start of growth, as in {curve.kind}({name} - {t.min():g})."

@@ -53,7 +53,9 @@ def guess(name: str, t: Array, y: Array, limits: tuple[float, float]) -> Guess:
     """`limits` are those of the family's mean."""
     first, last, span = float(t.min()), float(t.max()), float(np.ptp(t))
     if name in LEVELS:
-        return Guess(_level(name, y, limits), np.ones(1))
+        # The baseline lies at t = 0, which may be well before the data.
+        reach = (1 + 2 * max(first / span, 0)) ** 2 if name == "baseline" else 1.0
+        return Guess(_level(name, y, limits, reach), np.ones(1))
     if name == "inflection":
         middle = (first + last) / 2
         parameter = Parameter(name, normal(middle, span), middle, span / WIDTH)
@@ -71,8 +73,8 @@ def guess(name: str, t: Array, y: Array, limits: tuple[float, float]) -> Guess:
     return Guess(parameter, np.linspace(max(first, 0), 1.2 * last, 41)[1:])
 
 
-def _level(name: str, y: Array, limits: tuple[float, float]) -> Parameter:
-    centre, spread = float(y.mean()), float(np.ptp(y)) / 2
+def _level(name: str, y: Array, limits: tuple[float, float], reach: float) -> Parameter:
+    centre, spread = float(y.mean()), reach * float(np.ptp(y)) / 2
     if limits[1] < math.inf:
         return Parameter(name, uniform(*limits), centre, 0.2, *limits)
     if name != "asymptote":

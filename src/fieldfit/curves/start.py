@@ -32,7 +32,7 @@ class Optimum(NamedTuple):
 
 
 class Start:
-    """`y` is on the scale of the family's mean, which lies within `limits`."""
+    """`y` is on the scale of the family's mean, which lies within `limits`, or is `positive`."""
 
     def __init__(
         self,
@@ -41,10 +41,12 @@ class Start:
         y: Array,
         limits: tuple[float, float],
         given: Mapping[str, float],
+        positive: bool = False,
     ) -> None:
         table = curve.with_time(table)
         covariates = [table.numbers(each.expression) for each in curve.covariates]
-        rows = np.lexsort([y, *covariates])[:: math.ceil(len(y) / MOST_ROWS)]
+        rows = np.lexsort([y, *covariates])[_spread(len(y), MOST_ROWS)]
+        self._limits, self._positive = limits, positive
         self.curve, self._table, self._y = curve, table.take(rows), y[rows]
         self._function = curve.function(self._table)
         if curve.kind in SHAPES:
@@ -100,10 +102,18 @@ class Start:
     def _bounds(self, parameters: list[Parameter]) -> Array:
         return self._on_links(np.array([_allowed(each) for each in parameters])).T
 
+    def _residuals(self, fitted: Array, y: Array) -> Array:
+        """NaN where the likelihood would rule the curve out."""
+        low, high = self._limits
+        possible = ((low < fitted) & (fitted < high)) | (
+            np.isin(fitted, self._limits) & (fitted == y)
+        )
+        return np.where(possible & ((fitted > 0) | (not self._positive)), fitted - y, np.nan)
+
     def _ranked_grid(self, low: Array, high: Array) -> Array:
         """(start, parameter), the best first. A named curve's levels are solved for."""
         grid, rows = np.clip(self._grid.T, low, high).T, len(self._y)
-        some = np.arange(0, rows, math.ceil(rows / 100))
+        some = _spread(rows, 100)
         function = self.curve.function(self._table.take(np.tile(some, grid.shape[1])))
         if self.curve.kind in SHAPES:
             levels = np.isin(self.curve.parameters, LEVELS)
@@ -115,7 +125,7 @@ class Start:
             grid = np.clip(grid.T, low, high).T
         fitted = function(grid.repeat(len(some), axis=1))[0].reshape(-1, len(some))
         with np.errstate(all="ignore"):
-            squares = np.sum((fitted - self._y[some]) ** 2, axis=1)
+            squares = np.sum(self._residuals(fitted, self._y[some]) ** 2, axis=1)
         return np.asarray(grid.T[np.argsort(squares)[: np.isfinite(squares).sum()]])
 
     def _least_squares(self, parameters: list[Parameter]) -> Optimum:
@@ -127,7 +137,7 @@ class Start:
 
         def at(values: Array) -> tuple[Array, Array]:
             fitted, slopes = self._function(np.repeat(values[:, None], len(self._y), axis=1))
-            return (fitted - self._y) / unit, np.nan_to_num(slopes.T) / unit
+            return self._residuals(fitted, self._y) / unit, np.nan_to_num(slopes.T) / unit
 
         for start in self._ranked_grid(low, high)[:POLISHED]:
             if np.isfinite(at(start)[0]).all():
@@ -146,8 +156,9 @@ class Start:
                 found.append(Optimum(best.x, 2 * best.cost * unit**2))
         if not found:
             raise InputError(
-                f"{self.curve.label} is infinite or undefined in some rows, at every start that "
-                "was tried. Check the expression, its starts and its priors."
+                f"{self.curve.label} is undefined or impossible in some rows, at every start that "
+                "was tried. It cannot be 0 under log(mu), or where a count or proportion is not. "
+                "Check those rows, the expression, its starts and its priors."
             )
         return min(found, key=lambda each: each.squares)
 
@@ -166,6 +177,11 @@ class Start:
                 else replace(each, prior=normal(value, WIDTH * size), spread=size)
             )
         return scaled
+
+
+def _spread(count: int, most: int) -> Array:
+    """Evenly from the first to the last."""
+    return np.asarray(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
 
 def _allowed(parameter: Parameter) -> Array:

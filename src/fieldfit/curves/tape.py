@@ -154,8 +154,9 @@ def _operate(code: int, a: Vector, b: Vector, out: Vector, by_a: Vector, by_b: V
             out[i] = by_a[i] = special.exp(a[i])
     elif code == LOG:
         for i in range(len(out)):
-            normal = max(a[i], 1e-307)  # a saturated exp() times a small height lies below
-            out[i], by_a[i] = special.log(normal) if a[i] > 0 else math.nan, 1 / normal
+            # A mean of 0, or a saturated exp(), counts as the smallest number and has no slope.
+            out[i] = special.log(max(a[i], 1e-307)) if a[i] >= 0 else math.nan
+            by_a[i] = 1 / a[i] if a[i] > 1e-200 else 0.0
     elif code in (MINIMUM, MAXIMUM):
         for i in range(len(out)):
             first = (a[i] < b[i]) == (code == MINIMUM)

@@ -33,15 +33,23 @@ class Rows(Record):
 @dataclass(frozen=True)
 class Link:
     name: str
+    apply: Callable[[Array], Array]
     inverse: Callable[[Array], Array]
     expression: str  # the link and its inverse as formulas in x, for curves
     inverse_expression: str
     limits: tuple[float, float]
 
 
-IDENTITY = Link("identity", lambda eta: eta, "x", "x", (-np.inf, np.inf))
-LOG = Link("log", np.exp, "log(x)", "exp(x)", (0.0, np.inf))
-LOGIT = Link("logit", special.expit, "log(x / (1 - x))", "1 / (1 + exp(-x))", (0.0, 1.0))
+IDENTITY = Link("identity", np.asarray, np.asarray, "x", "x", (-np.inf, np.inf))
+LOG = Link("log", lambda mu: np.log(np.maximum(mu, 0)), np.exp, "log(x)", "exp(x)", (0.0, np.inf))
+LOGIT = Link(
+    "logit",
+    lambda mu: special.logit(np.clip(mu, 0, 1)),
+    special.expit,
+    "log(x / (1 - x))",
+    "1 / (1 + exp(-x))",
+    (0.0, 1.0),
+)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def freeze_curve(call: Call, lines: Lines, site: Site, means: Array, link: Link)
         day = as_dates(np.array(curve.origin)).astype("datetime64[D]")
         site.note(f"{curve.label} counts days from {day}.")
     means = means - offset if link is IDENTITY else means * np.exp(-offset * (link is LOG))
-    start = Start(curve, table, means, link.limits, given_starts(call, table))
+    start = Start(curve, table, means, link.limits, given_starts(call, table), lines.power)
     alone = [name for name in curve.parameters if lines.parameters[name] is None]
     chosen = [site.priors.parameter(p) if p.name in alone else p for p in start.defaults]
     parameters, problems = start.within(chosen)

@@ -67,7 +67,14 @@ def complete_rows(
 
 
 def _refuse_unknown_options(table: Table, lines: Lines) -> None:
-    """A term's options are constants, apart from `by`. Do not take one for a missing column."""
+    """Do not take an option, or a curve's parameter without a start, for a missing column."""
+    curve = lines.mean.curve
+    for name in (str(node) for node in covariate_nodes(curve)) if curve and curve.keywords else ():
+        if name.strip("`") not in table.frame and table.constant(name) is None:
+            raise InputError(
+                f"In {curve}, '{name}' is neither a column nor a parameter. Correct it, or give "
+                f"it a start as in {name}=1."
+            )
     for call in (node for node in _covariates(lines) if isinstance(node, Call)):
         for key, node in call.keywords if call.function in TERMS else ():
             if key != "by" and isinstance(node, Name) and node.name not in table.context:

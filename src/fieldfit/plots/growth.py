@@ -17,9 +17,10 @@ from fieldfit.formula.table import as_dates
 from fieldfit.plots.style import COLOURS, GREY, LEVEL, MOST_POINTS, Panel, draw_band, grid_of
 from fieldfit.posterior.averages import rows_with
 from fieldfit.posterior.correlogram import autocorrelation
-from fieldfit.posterior.growth import curve_effect, curve_of, treatment_name, treatments
+from fieldfit.posterior.growth import curve_effect
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import describe
+from fieldfit.posterior.typical import curve_of, treatment_name, treatments
 
 MOST_HISTOGRAMS = 8
 MOST_TREATMENTS = 24
@@ -48,20 +49,15 @@ def ranked_curves(fits: dict[str, list[Result]]) -> Figure:
     return grid_of([functools.partial(_rivals, name, results) for name, results in shown])
 
 
-def _bands(result: Result) -> Iterator[tuple[dict[str, Any], Array, dict[str, Array]]]:
+def _bands(result: Result) -> Iterator[tuple[dict[str, Any], Array, Any]]:
     """Each treatment's curve, in the response's units."""
     table, time = (
         curve_effect(result, LEVEL, None),
         as_written(curve_of(result).covariates[0].expression),
     )
-    settings, own = treatments(result)[1], result.structure.response.in_own_units
+    settings = treatments(result)[1]
     for setting, rows in zip(settings, np.split(np.arange(len(table)), len(settings)), strict=True):
-        part = table.iloc[rows]
-        yield (
-            setting,
-            part[time].to_numpy(),
-            {c: own(part[c].to_numpy()) for c in ("mean", "lower", "upper")},
-        )
+        yield setting, table[time].to_numpy()[rows], table.iloc[rows]
 
 
 def _data(result: Result, setting: dict[str, Any], colour: str, ax: Axes) -> None:

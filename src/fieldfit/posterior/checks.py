@@ -11,8 +11,8 @@ from fieldfit.errors import listing
 from fieldfit.families.base import WEIGHT
 from fieldfit.formula.table import Table
 from fieldfit.model.separation import separating
+from fieldfit.posterior.curve_checks import curve_problems
 from fieldfit.posterior.effects import Draws
-from fieldfit.posterior.growth import unreached_plateaus
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.problem import Problem
@@ -28,7 +28,7 @@ DISPERSION_DRAWS = 50
 def problems(result: Result, ordered: Table) -> Iterator[Problem]:
     """`ordered` is the fit's table in its standard order."""
     family = result.structure.family
-    yield from unreached_plateaus(result)
+    yield from curve_problems(result)
     if family.discrete and not result.structure.composed:
         yield from _separation(result)
     if len(family.links) == 1:

@@ -21,6 +21,7 @@ from fieldfit.terms.spline import Spline
 POINTS = 61
 MOST_ROWS = 100
 MOST_ZOOMS = 2
+STEPS_PER_SD = 6  # for a curve that may have a corner, where a parabola overshoots
 
 
 def optimum(
@@ -76,7 +77,7 @@ def _search(
         step = (high - low) / (POINTS - 1)
         place, height = _peaks(profits(np.linspace(low, high, POINTS)))
         best = low + place * step
-        if best.std() > step:
+        if best.std() > step * (STEPS_PER_SD if result.structure.curve else 1):
             break
         low, high = max(best.min() - step, ends[0]), min(best.max() + step, ends[1])
     at_edge = np.abs(best[:, None] - ends).min(axis=1) <= 1e-9 * (ends[1] - ends[0])

@@ -66,6 +66,7 @@ class Predictive:
     """The predictors numbered `lines`, without the terms named in `exclude`.
 
     `setting` overrides columns in the predictors, but not in what the rows say of true values.
+    With `own_terms`, a curve and log(mu) are left out too.
     """
 
     def __init__(
@@ -75,11 +76,12 @@ class Predictive:
         lines: Collection[int],
         exclude: Collection[str] = (),
         setting: Mapping[str, object] | None = None,
+        own_terms: bool = False,
     ):
         structure = draws.result.structure
         left_out = _excluded(structure, exclude)
         self.wanted = list(lines)
-        needs = [inputs_of(structure, line) for line in lines]
+        needs = [[line] if own_terms else inputs_of(structure, line) for line in lines]
         self.direct = needs == [[line] for line in lines]  # no curve or log(mu) lies between
         self.inputs = self.wanted if self.direct else sorted(set().union(*needs))
         predictors = [structure.predictors[line] for line in self.inputs]

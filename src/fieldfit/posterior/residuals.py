@@ -17,7 +17,7 @@ from fieldfit.posterior.result import Result
 MOST_DRAWS = 500
 
 
-def residuals(result: Result) -> pd.Series:
+def residuals(result: Result, most_draws: int = MOST_DRAWS) -> pd.Series:
     structure, family = result.structure, result.structure.family
     y, trials = structure.response.read(result.table), structure.response.read_trials(result.table)
     seen = np.flatnonzero(~np.isnan(y))
@@ -28,7 +28,9 @@ def residuals(result: Result) -> pd.Series:
             "residuals", 0
         ).random(len(y))
     out = np.full(len(y), np.nan)
-    for rows, eta, weights in at_nodes(result) if result.gaussians else _drawn(result, seen):
+    for rows, eta, weights in (
+        at_nodes(result) if result.gaussians else _drawn(result, seen, most_draws)
+    ):
         theta, tails = family.parameters(eta), []
         for tail in (family.cdf, family.survival):
             tails.append(share[rows] * (weights @ tail(y[rows], theta, trials[rows])))
@@ -39,8 +41,8 @@ def residuals(result: Result) -> pd.Series:
     return pd.Series(out, result.table.frame.index, name="residual")
 
 
-def _drawn(result: Result, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
-    draws = Draws.of(result, serial.affordable_draws(result, MOST_DRAWS))
+def _drawn(result: Result, rows: Array, most: int) -> Iterator[tuple[Array, Array, Array]]:
+    draws = Draws.of(result, serial.affordable_draws(result, most))
     predictive = Predictive(draws, result.table, range(len(result.structure.family.links)))
     for batch in predictive.batches(rows, serial.series_numbers(result, result.table)):
         eta = serial.conditioned(batch, batch.predictors(), on_later_rows=False)

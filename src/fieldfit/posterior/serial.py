@@ -93,6 +93,15 @@ def forecast(batch: Batch, errors: SerialErrors) -> Array:
 
     Rows beyond a series' end follow each other too, so that each draw is one path.
     """
+    paths, negative = _paths(batch, errors, 0.0), _phi(errors, batch.draws)[:, :1] < 0
+    if errors.order > 1 or not negative.any():
+        return paths
+    # With a negative φ, no path can pass through a time between two steps.
+    return np.where(negative, _paths(batch, errors, errors.tolerance), paths)
+
+
+def _paths(batch: Batch, errors: SerialErrors, off_step: float) -> Array:
+    """Unless `off_step` is 0, no row follows one that is further than that from a whole step."""
     draws, result = batch.draws, batch.draws.result
     labels, time = errors.labels(batch.table), batch.table.numbers(errors.time)
     same, first = distinct(row_keys(pd.factorize(labels)[0], time))
@@ -101,7 +110,7 @@ def forecast(batch: Batch, errors: SerialErrors) -> Array:
     seen = seen.take(pd.Index(errors.labels(seen)).isin(labels))
     times = np.r_[seen.numbers(errors.time), time]
     series = pd.factorize(np.r_[errors.labels(seen), labels])[0]
-    previous = _links(series, times / errors.step, len(seen), errors.tolerance)
+    previous = _links(series, times / errors.step, len(seen), errors.tolerance, off_step)
     needed = _reached(previous, len(seen))
     places = np.r_[np.cumsum(needed) - 1, -1]
     known, z = seen.take(needed[: len(seen)]), np.zeros((len(draws.values), needed.sum()))
@@ -120,16 +129,13 @@ def forecast(batch: Batch, errors: SerialErrors) -> Array:
     return np.asarray(z[:, len(known) :][:, same])
 
 
-def _links(series: Array, time: Array, seen: int, tolerance: float) -> Array:
-    """Each row's predecessor, with the time in steps.
-
-    The first `seen` are fitted. No row follows a new one that lies inside a series or between steps.
-    """
+def _links(series: Array, time: Array, seen: int, tolerance: float, off_step: float) -> Array:
+    """Each row's predecessor, with the time in steps. The first `seen` are fitted."""
     is_new, slack = np.arange(len(time)) >= seen, max(tolerance, 1e-9)
     ends = np.full(series.max() + 1, -np.inf)
     np.maximum.at(ends, series[:seen], time[:seen])
     origins = np.where(ends > -np.inf, ends, pd.Series(time).groupby(series).min())[series]
-    on_step = np.abs(time - origins - np.round(time - origins)) <= (tolerance or np.inf)
+    on_step = np.abs(time - origins - np.round(time - origins)) <= (off_step or np.inf)
     chained = ~is_new | ((time > ends[series] + slack) & on_step)
     order = np.lexsort([time - slack * is_new, series])
     latest = np.maximum.accumulate(np.where(chained[order], np.arange(len(order)), -1))

@@ -20,17 +20,17 @@ def elicit(
 ) -> Prior:
     """The prior with the probability `level` between `lower` and `upper`, and this mean.
 
-    It is a beta if the quantity has `bounds`, a gamma if `lower` is positive, and otherwise normal.
-    Without a mean, both tails are equally likely.
+    It is a beta if the quantity has `bounds`, a gamma if `lower` is not negative, and otherwise
+    normal. Without a mean, both tails are equally likely.
     """
     from scipy import optimize  # slow to import
 
     given = [lower, upper, level, *([] if mean is None else [mean]), *(bounds or ())]
     if not all(isinstance(each, Real) and math.isfinite(each) for each in given):
         raise InputError("elicit() takes finite numbers.")
-    low, high = bounds or (0.0 if lower > 0 else -math.inf, math.inf)
-    if not low < lower < (lower / 2 + upper / 2 if mean is None else mean) < upper < high:
-        raise InputError("elicit() needs lower < mean < upper, all strictly within any bounds.")
+    low, high = bounds or (0.0 if lower >= 0 else -math.inf, math.inf)
+    if not low <= lower < (lower / 2 + upper / 2 if mean is None else mean) < upper < high:
+        raise InputError("elicit() needs lower < mean < upper, all within any bounds.")
     if not 0 < level < 1:
         raise InputError(f"level= must lie between 0 and 1, such as 0.95, not {level!r}.")
     make, cdf = _form(low, high)
@@ -49,6 +49,8 @@ def elicit(
     def imbalance(centre: float) -> float:
         return float(cdf(with_mean(centre), ends).sum() - 1)
 
+    if mean is None and lower == low:  # there is no lower tail to balance
+        mean = (lower + upper) / 2
     if mean is None:
         least, most = lower + 1e-3 * width, upper - 1e-3 * width
         if imbalance(least) * imbalance(most) > 0:

@@ -42,6 +42,7 @@ class Run:
         """Extend the run, thinning it to between `first` and twice as many draws per chain."""
         rows = len(self.job.built.response.current.y)
         cap = min(MAX_SWEEPS, max(MAX_WORK // rows, MIN_SWEEP_CAP))
+        cap = max(cap // self.runner.chains[0].sweep.rounds, MIN_SWEEP_CAP)
         while self.convergence.failing() and not self.convergence.apart:
             done, room = self.stretch.values.shape[1], (cap - self._sweeps()) / self.thin
             if room < done / 4:

@@ -22,8 +22,10 @@ from fieldfit.engines.mcmc.chain import Chain
 from fieldfit.engines.mcmc.runner import Runner
 from fieldfit.engines.mcmc.start import climb
 from fieldfit.engines.mcmc.truth_step import TruthStep, begin_moves, log_ratios
+from fieldfit.families.base import DENSITY
 from fieldfit.model.built import log_joint, settle
 from fieldfit.model.design import follows
+from fieldfit.model.likelihood import require
 from fieldfit.model.structure import Structure
 
 LOOKS = 3  # states over which a chain's weight is averaged
@@ -88,8 +90,12 @@ def _mirror(number: int, chain: Chain) -> None:
 
 
 def _displace(values: dict[int, float], chain: Chain) -> None:
-    chain.sweep.built.values[list(values)] = list(values.values())
-    settle(chain.sweep.built)
+    built = chain.sweep.built
+    before, built.values[list(values)] = built.values.copy(), list(values.values())
+    settle(built)
+    if not math.isfinite(require(built.response, built.response.current, DENSITY)):
+        built.values[:] = before  # as where a curve would give negative counts
+        settle(built)
     climb(chain)
 
 
