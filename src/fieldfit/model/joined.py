@@ -74,9 +74,10 @@ def _couplings(
         for band in range(1, len(serial.bands)):
             earlier = np.where(earlier < 0, earlier, serial.whitening.previous[earlier])
             back = np.where(earlier < 0, rows, earlier)  # such rows have no weight in this band
-            for first, second in itertools.product(of_mean, repeat=2):
-                (moved := second.clone()).row = shared(indices(second.row[back]))
-                yield Coupling(pair=new_pair(first, moved, pattern), band=band, earlier=back)
+            for moved in map(Design.clone, of_mean):
+                moved.row = shared(indices(moved.row[back]))
+                for first in of_mean:
+                    yield Coupling(pair=new_pair(first, moved, pattern), band=band, earlier=back)
     by_width = sorted(designs, key=lambda design: design.width)
     for first, second in itertools.combinations_with_replacement(by_width, 2):
         if any({first.line, second.line} <= group for group in groups):

@@ -77,7 +77,7 @@ class SIR(Engine):
         )
 
     def run(self, job: Job) -> Sample:
-        target, rng = Target(job.structure, job.built.clone()), np.random.default_rng(job.seed)
+        target, rng = Target(job.structure, job.built), np.random.default_rng(job.seed)
         log_constant = target.log_constant()
         adaptive = self.candidate == "adaptive"
         candidates = (Adaptive if adaptive else FromPriors)(target, rng)

@@ -12,7 +12,7 @@ DEGREES = 7.0
 DEFENCE = 0.08  # the share of a wide component, which keeps the weights' tail light
 DEFENCE_WIDTH = 1.7
 POINTS_PER_AXIS = 25  # effective ones that a component needs
-STEPS = 4
+STEPS = 3  # in each round, since the next round goes on from there
 
 
 class StudentMixture(NamedTuple):
@@ -63,10 +63,11 @@ def fitted(z: Array, memberships: Array) -> StudentMixture:
     dimensions, totals = z.shape[1], memberships.sum(axis=1)
     sizes = totals**2 / np.maximum(np.sum(memberships**2, axis=1), 1e-300)
     kept = sizes >= min(2 * dimensions + 2, sizes.max())
-    centres, roots = [], []
+    centres, roots, across = [], [], np.ascontiguousarray(z.T)
     for weights, size in zip(memberships[kept] / totals[kept, None], sizes[kept], strict=True):
-        centres.append(weights @ z)
-        covariance = (weights * (z - centres[-1]).T) @ (z - centres[-1])
+        centres.append(across @ weights)
+        centred = across - centres[-1][:, None]
+        covariance = (weights * centred) @ centred.T
         # Few points make a flat cloud by chance.
         covariance[np.diag_indices(dimensions)] *= 1 + 0.1 * dimensions / size**2 + 1e-12
         roots.append(np.linalg.cholesky(covariance + 1e-24 * np.eye(dimensions)))
