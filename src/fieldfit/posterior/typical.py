@@ -21,7 +21,7 @@ from fieldfit.terms.groups import Groups
 from fieldfit.terms.margins import Levels
 
 FAR = 1e9  # in spans of the data's times
-BISECTIONS = 64
+BISECTIONS = 34
 POINTS, ZOOMS = 17, 6
 
 
@@ -83,14 +83,14 @@ class Typical:
             level = np.abs(further - far) < 1e-4 * np.abs(further)
         return further if level.mean() > 0.99 else None
 
-    def time_to(self, size: Array) -> Array:
-        """By bisection, in the logarithm of the time since the start."""
-        low, high = np.full((2, len(size)), [[np.log(1e-9)], [np.log(FAR)]])
+    def time_to(self, sizes: Array) -> Array:
+        """Both are (draw, size). By bisection, in the logarithm of the time since the start."""
+        low, high = np.full(sizes.shape, -np.log(FAR)), np.full(sizes.shape, np.log(FAR))
         for _ in range(BISECTIONS):
             middle = (low + high) / 2
-            there = self.at(self.start() + self.span * np.exp(middle)[:, None])[:, 0] >= size
+            there = self.at(self.start() + self.span * np.exp(middle)) >= sizes
             low, high = np.where(there, low, middle), np.where(there, middle, high)
-        return np.asarray(self.start() + self.span * np.exp(high) * (low > np.log(1e-9)))
+        return np.asarray(self.start() + self.span * np.exp(high) * (low > -np.log(FAR)))
 
     def fastest(self, since: Array, until: Array) -> tuple[Array, Array]:
         """The first time of the steepest rise, and that slope."""
@@ -114,16 +114,16 @@ class Typical:
         if np.median(np.diff(self.at(np.array([self.first, self.last])))) < 0:
             raise InputError(f"{self.curve.label} falls, so it has no growth to describe.")
         if (top := self.asymptote()) is None:
-            found, ends = {}, [np.full(self._eta.shape[1], x) for x in (self.start(), self.last)]
-        else:  # some curves are negative at first
-            found, ends = {"asymptote": top}, [self.time_to(x * top) for x in (0, 0.999)]
-        time, rate = self.fastest(*ends)
+            return self._steepest(*np.full((2, self._eta.shape[1]), [[self.start()], [self.last]]))
+        # Some curves are negative at first, and growth starts only when they pass 0.
+        since, until, late = self.time_to(np.outer(top, [0, 0.999, share])).T
+        return {"asymptote": top, **self._steepest(since, until), f"time_to_{100 * share:g}%": late}
+
+    def _steepest(self, since: Array, until: Array) -> dict[str, Array]:
+        time, rate = self.fastest(since, until)
         size = self.at(time[:, None])[:, 0]
-        size[np.abs(size) < 1e-9 * self.span * rate] = 0
-        found |= {"fastest_time": time, "fastest_rate": rate, "fastest_size": size}
-        return found | (
-            {} if top is None else {f"time_to_{100 * share:g}%": self.time_to(share * top)}
-        )
+        size[np.abs(size) < 1e-7 * self.span * rate] = 0
+        return {"fastest_time": time, "fastest_rate": rate, "fastest_size": size}
 
 
 def curve_of(result: Result) -> Curve:
