@@ -47,8 +47,9 @@ def rank_curves(
     priors: Mapping[str, Any] | None,
     settings: fitting.Settings,
 ) -> Ranked:
-    if unknown := [name for name in curves if name not in SHAPES] or not curves:
-        raise InputError(f"curves= must list named curves. {choices(str(unknown), SHAPES)}")
+    for name in curves or [""]:
+        if name not in list(SHAPES):
+            raise InputError(f"There is no named curve {name!r}. {choices(str(name), SHAPES)}")
     if criterion not in list(CRITERIA):
         raise InputError(
             f"There is no criterion {criterion!r}. {choices(str(criterion), CRITERIA)}"
@@ -89,12 +90,10 @@ def _models(design: Design, curves: list[str], priors: Mapping[str, Any]) -> dic
         errors = f" + ar({time}, order={design.order!r}{group})" if design.order else ""
         lines = [f"{response} ~ {curve}({time}){errors}"]
         if design.group:
-            lines.append(
-                f"{'asymptote' if 'asymptote' in own else 'plateau'} ~ (1 | {Name(design.group)})"
-            )
-        kept = {
-            name: prior for name, prior in priors.items() if name_key(name) not in every - set(own)
-        }
+            height = "asymptote" if "asymptote" in own else "plateau"
+            lines.append(f"{height} ~ (1 | {Name(design.group)})")
+        foreign = every - set(own)
+        kept = {name: prior for name, prior in priors.items() if name_key(name) not in foreign}
         models[curve] = specify(lines, "gaussian", kept)
     return models
 
@@ -121,12 +120,8 @@ def _treatments(
 def _refuse_repeated_times(parts: list[tuple[Any, pd.DataFrame]], design: Design) -> None:
     for _, part in parts:
         table = Table(part)
-        if (
-            table.column(design.time)[table.column(design.response).notna()]
-            .dropna()
-            .duplicated()
-            .any()
-        ):
+        times = table.column(design.time)[table.column(design.response).notna()]
+        if not times.dropna().is_unique:
             raise InputError(
                 f"'{design.time}' repeats within a treatment. Name the column of plants as group=. "
                 "If each row is another plant, as in destructive harvests, give order=0."
@@ -137,11 +132,8 @@ def _row(result: Result, criterion: str) -> dict[str, Any]:
     criteria, doubt = criteria_and_doubt(result)
     problems = [problem.message for problem in result.problems]
     problems += [doubt] if doubt and criterion in doubt else []
-    return {
-        "order": errors.order if (errors := result.structure.errors) else 0,
-        **criteria,
-        "problems": " ".join(problems),
-    }
+    order = result.structure.errors.order if result.structure.errors else 0
+    return {"order": order, **criteria, "problems": " ".join(problems)}
 
 
 def _ranked(table: pd.DataFrame, by: list[str], criterion: str) -> pd.DataFrame:

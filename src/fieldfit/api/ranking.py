@@ -41,7 +41,8 @@ class Ranking:
         numbers = self.table.drop(columns="problems").to_string(float_format="{:.1f}".format)
         problems = self.table["problems"][self.table["problems"] != ""]
         remarks = [f"Problem with {_name(key)}: {text}" for key, text in problems.items()]
-        return "\n".join([numbers, "", f"Ranked by {self.table.attrs['criterion']}.", *remarks])
+        criterion, seed = self.table.attrs["criterion"], next(iter(self.fits.values())).seed
+        return "\n".join([numbers, "", f"Ranked by {criterion}; seed {seed}.", *remarks])
 
     def summary(self, level: float = 0.95, interval: str = "hpd") -> pd.DataFrame:
         """The parameters of every fit, by treatment and curve."""
