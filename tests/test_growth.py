@@ -328,3 +328,12 @@ def test_ranking_replicates_needs_plants_or_independence():
             trees, "height", "day", curves=["logistic", "brody"], seed=1, **options
         )
         assert ranking.best.item() == "logistic"
+
+
+def test_a_treatment_or_plant_in_two_spellings_is_named(trees):
+    trees.loc[:10, "water"] = "Rain"
+    with pytest.raises(ff.InputError, match="'Rain', 'rain'"):
+        ff.rank_curves(trees, "height", "day", "water")
+    with pytest.warns(ff.FitWarning, match="'Rain', 'rain'"):
+        ff.fit(f"{LOGISTIC} + ar(day, group=water)", trees[:22], seed=1)
+    assert ff.fit(f"{LOGISTIC} + ar(day, group=C(water))", trees[:22], seed=1).check().ok

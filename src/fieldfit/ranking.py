@@ -11,7 +11,7 @@ from fieldfit import fitting
 from fieldfit.curves.shapes import SHAPES
 from fieldfit.errors import InputError, choices, listing
 from fieldfit.formula.syntax import Name
-from fieldfit.formula.table import Table, label
+from fieldfit.formula.table import Table, alike, label
 from fieldfit.io.tables import as_frame
 from fieldfit.model.specification import specify
 from fieldfit.posterior.criteria import criteria_and_doubt
@@ -109,6 +109,12 @@ def _treatments(
         raise InputError(
             f"{listing(by)} is missing in {table.where(blank)}. Fill it in, or drop them."
         )
+    for name in by:
+        if found := alike(table.take(~blank).labels(Name(name))[1]):
+            raise InputError(
+                f"'{name}' has levels that differ only in letter case or spaces: "
+                f"{listing(map(repr, found))}. Use one spelling, or names that differ more."
+            )
     parts = frame[~blank].groupby(by, observed=True)
     if parts.ngroups > MAX_TREATMENTS:
         raise InputError(

@@ -1,6 +1,7 @@
 """The `fieldfit` command."""
 
 import contextlib
+import io
 import os
 import sys
 import warnings
@@ -55,6 +56,10 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     os.environ.setdefault("MPLBACKEND", "agg")  # pictures go to files
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            encoding="utf-8"
+        )  # as in the files, so that any level can be printed
     code = 0
     with contextlib.suppress(BrokenPipeError):  # as when the output goes to `head`
         code = run(sys.argv[1:])

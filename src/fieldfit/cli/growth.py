@@ -1,6 +1,5 @@
 """The commands for growth curves."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -84,8 +83,7 @@ def rank(
     }
     options |= {"group": group, "criterion": criterion, "missing": missing, "seed": seed}
     given = {name: value for name, value in options.items() if value is not None}
-    with warnings.catch_warnings(action="ignore", category=ff.FitWarning):  # printed below
-        ranking = ff.rank_curves(data, response, time, by, progress=progress, **given)
+    ranking = ff.rank_curves(data, response, time, by, progress=progress, **given)
     if output:
         ff.write(ranking.table.reset_index(), output)
     print(f"{ranking}\n\nThe best curves:\n{_text(ranking.growth())}")

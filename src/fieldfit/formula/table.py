@@ -1,7 +1,7 @@
 """The values of expressions on the rows of a frame, as numbers or as labels."""
 
 import datetime
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,6 +88,12 @@ def label(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0")
     return str(value)
+
+
+def alike(levels: Sequence[str]) -> list[str]:
+    """Those that differ from another only in letter case or surrounding spaces."""
+    names = pd.Series(levels, dtype=str)
+    return list(names[names.str.strip().str.casefold().duplicated(keep=False)])
 
 
 def _with_dates(column: pd.Series) -> pd.Series:

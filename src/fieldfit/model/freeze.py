@@ -11,8 +11,8 @@ import pandas as pd
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, counted, listing
 from fieldfit.families.base import Reference
-from fieldfit.formula.syntax import Call, Name, Node
-from fieldfit.formula.table import Table, is_number
+from fieldfit.formula.syntax import Call, Name, Node, as_written
+from fieldfit.formula.table import Table, alike, is_number
 from fieldfit.model.freeze_curve import (
     coefficients_first,
     freeze_curve,
@@ -86,7 +86,7 @@ def freeze(
     freezer.priors.refuse_unused()
     # All else in the context is frozen into the structure or the table by now.
     constants = {name: float(value) for name, value in context.items() if is_number(value)}
-    problems = (*dict.fromkeys(freezer.problems), *_similar_levels(specification, structure))
+    problems = (*dict.fromkeys(freezer.problems), *_similar_levels(specification, structure, table))
     return Frozen(structure, Table(table.frame, constants), tuple(columns), tuple(notes), problems)
 
 
@@ -254,18 +254,20 @@ def _is_factor(node: Node, site: Site) -> bool:
     return node.names() != [] and isinstance(margin_of(node, site), Levels)
 
 
-def _similar_levels(specification: Specification, structure: Structure) -> Iterator[Problem]:
+def _similar_levels(
+    specification: Specification, structure: Structure, table: Table
+) -> Iterator[Problem]:
     """Levels such as 'Ash' and 'ash' may be one level typed twice, or two as 'Aa' and 'aa' are."""
     declared = [n for n in specification.nodes() if isinstance(n, Call) and n.function == "C"]
     meant = {name for node in declared for name in node.names()}
-    margins = (margin for placed in structure.placed() for margin in placed.term.margins)
+    margins = [margin for placed in structure.placed() for margin in placed.term.margins]
+    if structure.errors and (group := structure.errors.group):
+        margins.append(Levels(group, as_written(group), tuple(table.labels(group)[1])))
     for margin in {m.expression: m for m in margins if isinstance(m, Levels)}.values():
-        levels = pd.Series(margin.levels)
-        alike = levels[levels.str.strip().str.casefold().duplicated(keep=False)]
-        if len(alike) and not meant.issuperset(margin.expression.names()):
+        if (found := alike(margin.levels)) and not meant.issuperset(margin.expression.names()):
             yield Problem(
                 f"'{margin.name}' has levels that differ only in letter case or spaces: "
-                f"{listing(map(repr, alike))}. They are fitted as different levels.",
+                f"{listing(map(repr, found))}. They are fitted as different levels.",
                 f"Correct them, or write C({margin.expression}) if that is meant.",
             )
 

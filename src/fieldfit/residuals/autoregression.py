@@ -107,6 +107,8 @@ def asked_order(call: Call, table: Table) -> int | None:
 def read_ar(call: Call, table: Table, order: int, priors: PriorChoice, start: int) -> SerialErrors:
     """`table` holds the rows that have a response."""
     node, group = call.arguments[0], dict(call.keywords).get("group")
+    if isinstance(group, Call) and group.function == "C" and group.arguments:
+        group = group.arguments[0]
     time = table.numbers(node)
     previous = predecessors(_codes(group, table), time)
     gaps = np.where(previous < 0, np.inf, time - time[previous])
