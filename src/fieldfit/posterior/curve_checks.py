@@ -18,6 +18,7 @@ from fieldfit.problem import Problem
 
 DRAWS, RESIDUAL_DRAWS = 200, 40
 REACHED = 0.75  # the share of the asymptote below which the data say little about it
+DOUBT = 0.25  # the probability of a lower share that is worth a warning
 GROWN = 0.9  # a share above which they say little about the growth
 DEGREE, EXPLAINED = 6, 0.75  # of a polynomial in time, and the share of the residuals' variance
 UNEQUAL = 4.0  # the ratio of the residuals' sds at high and low means
@@ -79,11 +80,11 @@ def _unseen_ends(result: Result, curve: Curve) -> Iterator[Problem]:
         else:
             sizes = typical.alone(np.array([typical.earliest, typical.latest]))
             first, last = sizes.T / typical.parameters["asymptote"]
-        if np.median(last) < REACHED:
-            short[treatment_name(setting)] = np.median(last)
+        if (low := np.quantile(last, DOUBT)) < REACHED:
+            short[treatment_name(setting)] = low
         late += [treatment_name(setting)] if np.median(first) > GROWN else []
     if short:
-        share = f", but about {min(short.values()):.0%} of it" * ("join" not in curve.parameters)
+        share = f", but perhaps {min(short.values()):.0%} of it" * ("join" not in curve.parameters)
         yield Problem(
             f"The data do not reach the plateau of {curve.label}{_where(list(short))}{share}. So "
             "its height is an extrapolation, which depends on the curve's form and the prior.",
