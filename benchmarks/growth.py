@@ -2,7 +2,7 @@
 
     python benchmarks/growth.py [--pymc PYTHON]
 
-Times cover the whole fit, but no compilation. Ours is the median of five seeds.
+Times cover the whole fit, but no compilation. Ours is the median of 21 seeds.
 """
 
 import argparse
@@ -60,7 +60,7 @@ def main():
     parser.add_argument("--pymc", default=sys.executable, help="a Python with pymc and nutpie")
     python = parser.parse_args().pymc
     found = {
-        name: np.median([one_series(engine, seed) for seed in range(6)][1:], axis=0)
+        name: np.median([one_series(engine, seed) for seed in range(22)][1:], axis=0)
         for name, engine in {"SIR": "sir", "SIR, 40,000": ff.SIR(40_000), "MCMC": "mcmc"}.items()
     }
     if works(python, "-c", "import pymc, nutpie"):

@@ -65,6 +65,7 @@ def test_laplace(shared, name):
     assert fit.check().ok
     summary = fit.summary().loc[reference.index]
     assert_agrees(summary[~hyper], reference[~hyper])
+    assert ((summary["mean"] - reference["mean"]).abs() / reference.sd).max() < 0.1
     assert_allclose(
         summary.loc[hyper, ["lower", "median", "upper"]],
         reference.loc[hyper, ["q025", "q50", "q975"]],

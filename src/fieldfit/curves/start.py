@@ -19,7 +19,7 @@ from fieldfit.problem import Problem
 
 MOST_ROWS = 1_000
 MOST_STARTS = 700
-POLISHED = 2
+POLISHED = 2  # starts, for curves that may have several optima
 RARE = 1e-4  # what a prior leaves beyond the values that it allows, on each side
 # A prior excludes the data if it multiplies the sum of squares by more than this, and its
 # likelihood ratio is also far beyond what autocorrelation could explain.
@@ -46,6 +46,7 @@ class Start:
         table = curve.with_time(table)
         covariates = [table.numbers(each.expression) for each in curve.covariates]
         rows = np.lexsort([y, *covariates])[_spread(len(y), MOST_ROWS)]
+        self._named = curve.parameters if curve.kind in SHAPES else ()
         self._limits, self._positive = limits, positive
         self.curve, self._table, self._y = curve, table.take(rows), y[rows]
         self._function = curve.function(self._table)
@@ -139,7 +140,7 @@ class Start:
             fitted, slopes = self._function(np.repeat(values[:, None], len(self._y), axis=1))
             return self._residuals(fitted, self._y) / unit, np.nan_to_num(slopes.T) / unit
 
-        for start in self._ranked_grid(low, high)[:POLISHED]:
+        for start in self._ranked_grid(low, high)[: 1 if "asymptote" in self._named else POLISHED]:
             if np.isfinite(at(start)[0]).all():
                 with np.errstate(all="ignore"):
                     best = optimize.least_squares(

@@ -26,7 +26,8 @@ class Interpolant:
         some = slice(None, None, math.ceil(len(values) / TUNING_POINTS))
         best = _krige(points[some] / lengths, values[some])[1]
         singly = np.eye(dimensions) if dimensions > FEW_AXES else ()
-        for axes in (np.ones(dimensions), *singly):
+        # The first points all lie on the axes, where the values are 0 and say nothing of lengths.
+        for axes in (np.ones(dimensions), *singly) if before else ():
             for factor in (2.0, 0.5):
                 while (
                     tried := lengths * factor**axes

@@ -22,6 +22,8 @@ MAX_UNKNOWNS = 30
 MAX_DRAWS = 1_000_000
 SUITED_UNKNOWNS, SUITED_ROWS = 8, 1_000
 EFFECTIVE_PER_DRAW = 2.0  # wanted of the weights, so that few candidates are drawn twice
+# One candidate may count for so many effective draws, or have this share of the weight.
+HEAVIEST, HEAVIEST_SHARE = 8.0, 1e-3
 LEAST_EFFECTIVE = 400
 LARGER = 4  # times the draws, for the summary
 ATTEMPTS = 3
@@ -108,14 +110,17 @@ class SIR(Engine):
 
     def _pool(self, candidates: Candidates, job: Job) -> "Pool":
         wanted = max(EFFECTIVE_PER_DRAW * self.draws, 5 * LEAST_EFFECTIVE)
-        rows, pool = len(job.built.response.current.y), Pool(job.structure.size)
+        rows, pool = (
+            len(job.built.response.current.y),
+            Pool(job.structure.size, max(HEAVIEST, HEAVIEST_SHARE * wanted)),
+        )
         most = min(MOST_PER_EFFECTIVE[self.candidate] * wanted, max(MAX_WORK / rows, 2 * wanted))
         count = 1.3 * wanted
-        while pool.effective < wanted and pool.count < most:
-            job.report("Drawing candidates", int(pool.effective), int(wanted))
+        while pool.worth < wanted and pool.count < most:
+            job.report("Drawing candidates", int(pool.worth), int(wanted))
             count = min(count, LARGEST_BATCH, max(MAX_WORK / 20 / rows, 100))
             pool.add(candidates.draw(math.ceil(count)))
-            count = pool.count * max(1.05 * wanted / max(pool.effective, 1) - 1, 0.1)
+            count = pool.count * max(1.05 * wanted / max(pool.worth, 1) - 1, 0.1)
         pool.close()
         return pool
 
@@ -132,9 +137,11 @@ class SIR(Engine):
 class Pool:
     """The candidates so far, without those of negligible weight."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, heaviest: float) -> None:
+        self._heaviest = heaviest
         self.values, self.log_weights = np.zeros((0, size)), np.zeros(0)
         self.count, self.effective, self.pareto_k = 0, 0.0, math.inf
+        self.worth = 0.0  # the effective size, or less if one weight could move an interval's end
 
     def add(self, batch: Batch) -> None:
         self.count += len(batch.values)
@@ -147,6 +154,7 @@ class Pool:
         if kept.any():
             weights: Array = special.softmax(self.log_weights)
             self.effective = float(1 / (weights @ weights))
+            self.worth = min(self.effective, self._heaviest / weights.max())
 
     def close(self) -> None:
         if not len(self.values):

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fieldfit.arrays import Array
+from fieldfit.arrays import Array, Matrix, Vector, floats
+from fieldfit.compiled import kernel, vectors
+from fieldfit.compiled.special import log
 
-DEGREES = 7.0
+DEGREES = 4.0
 DEFENCE = 0.08  # the share of a wide component, which keeps the weights' tail light
 DEFENCE_WIDTH = 1.7
 POINTS_PER_AXIS = 25  # effective ones that a component needs
@@ -42,20 +44,37 @@ class StudentMixture(NamedTuple):
 
     def log_parts(self, z: Array) -> Array:
         """(component, draw) of each share times its density."""
-        dimensions, out = z.shape[1], np.empty((len(self.shares), len(z)))
-        power, across = (DEGREES + dimensions) / 2, np.ascontiguousarray(z.T)
-        constant = special.gammaln(power) - special.gammaln(DEGREES / 2)
-        constant -= dimensions / 2 * math.log(DEGREES * math.pi)
-        for line, share, centre, root in zip(out, *self, strict=True):
-            white = np.linalg.inv(root) @ (across - centre[:, None])
-            line[:] = -power * np.log1p(np.einsum("ij,ij->j", white, white) / DEGREES)
-            line += constant + math.log(share) - np.log(np.diag(root)).sum()
+        dimensions, out = z.shape[1], np.zeros((len(self.shares), len(z)))
+        power, across, scratch = (DEGREES + dimensions) / 2, floats(z.T), np.empty(len(z))
+        constants = special.gammaln(power) - special.gammaln(DEGREES / 2) + np.log(self.shares)
+        constants -= dimensions / 2 * math.log(DEGREES * math.pi)
+        constants -= np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
+        inverses = floats(np.linalg.inv(self.roots))
+        for line, constant, centre, inverse in zip(
+            out, constants, self.centres, inverses, strict=True
+        ):
+            _log_student(across, inverse, inverse @ centre, constant, scratch, line)
         return out
 
     def log_density(self, z: Array) -> Array:
         parts = self.log_parts(z)
         highest = parts.max(axis=0)
         return np.asarray(highest + np.log(np.exp(parts - highest).sum(axis=0)))
+
+
+@kernel
+def _log_student(
+    across: Matrix, inverse: Matrix, shift: Vector, constant: float, white: Vector, out: Vector
+) -> None:
+    """`across` is (axis, draw), and `out` starts as zeros."""
+    for a in range(len(across)):
+        vectors.fill(white, -shift[a])
+        for b in range(a + 1):
+            vectors.add(white, inverse[a, b], across[b])
+        for i in range(len(out)):
+            out[i] += white[i] * white[i]
+    for i in range(len(out)):
+        out[i] = constant - (DEGREES + len(across)) / 2 * log(1 + out[i] / DEGREES)
 
 
 def fitted(z: Array, memberships: Array) -> StudentMixture:
