@@ -194,9 +194,13 @@ class Fit:
         """DIC and WAIC (lower is better), LPML and the leave-one-out density (higher is better)."""
         return criteria.criteria(self._result)
 
-    def residuals(self) -> pd.Series:
-        """Normalised quantile residuals, which are standard normal if the model is right."""
-        return residuals.residuals(self._result)
+    def residuals(self, leave_out: bool = False) -> pd.Series:
+        """Normalised quantile residuals, which are standard normal if the model is right.
+
+        A field or many groups follow the data, and so shrink the residuals. With `leave_out`,
+        each row is predicted without its own response, which undoes that.
+        """
+        return residuals.residuals(self._result, leave_out=leave_out)
 
     def plot(self) -> Figure:
         """The coefficients, each term's effect, and the observations against their predictions."""

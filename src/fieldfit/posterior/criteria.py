@@ -24,6 +24,7 @@ from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.marginal_rows import row_criteria
 from fieldfit.posterior.predictive import Batch, Predictive
 from fieldfit.posterior.result import Result
+from fieldfit.posterior.row_mixture import RowMixture
 
 MOST_DRAWS = 4_000
 MOST_DRAWS_WITH_LATENTS = 1_000
@@ -45,7 +46,7 @@ def criteria(result: Result) -> pd.Series:
 
 
 def criteria_and_doubt(result: Result) -> tuple[dict[str, float], str]:
-    spacing = _fine_enough(result)
+    spacing = fine_enough(result)
     if result.gaussians:
         items = row_criteria(result)
     else:
@@ -119,26 +120,53 @@ def _item_criteria(log_density: Array) -> pd.DataFrame:
     )
 
 
-def log_densities(draws: Draws, spacing: float, on_later_rows: bool = False) -> Iterator[Array]:
+def log_densities(
+    draws: Draws, spacing: float, on_later_rows: bool = False, rows: Array | None = None
+) -> Iterator[Array]:
     """(draw, item) for one batch of items after another, in the response's own units.
 
     Under `ar` they are given the earlier rows of the series, and perhaps the later ones.
     """
-    for batch, starts in _batches(draws):
+    for batch, starts in _batches(draws, rows):
         yield _integrated(batch, starts, spacing, on_later_rows)
 
 
-def _batches(draws: Draws) -> Iterator[tuple[Batch, Array]]:
-    """The fitted rows, and where each item starts among them."""
-    structure = draws.result.structure
-    units = {latent.readings.unit for latent in structure.latents}
+def left_out_mixtures(draws: Draws, rows: Array) -> Iterator[RowMixture]:
+    """The draws for some rows, weighted so as to forget the responses of each row's item."""
+    spacing = fine_enough(draws.result, rows)
+    for batch, starts in _batches(draws, rows):
+        by_item = np.ascontiguousarray(_integrated(batch, starts, spacing, True).T)
+        # Truncation (Ionides 2008) steadies the weights at a fraction of the cost of smoothing.
+        weights = np.minimum(special.softmax(-by_item, axis=1), len(draws.values) ** -0.5)
+        weights /= weights.sum(axis=1, keepdims=True)
+        weights = weights.repeat(np.diff(np.r_[starts, len(batch.rows)]), axis=0).T
+        eta = serial.conditioned(batch, batch.predictors(), on_later_rows=True)
+        yield RowMixture.of_draws(batch.rows, eta, weights)
+
+
+def items_of(result: Result) -> Array:
+    """Each row's item, as a number."""
+    units = {latent.readings.unit for latent in result.structure.latents}
     if len(units) > 1:
         raise InputError("Criteria need all latent covariates to have the same unit=.")
-    predictive = Predictive(draws, draws.result.table, range(len(structure.family.links)))
-    item = units_of(units.pop() if units else None, predictive.table).of_row
-    rows = np.flatnonzero(structure.response.present(predictive.table))
-    series = serial.series_numbers(draws.result, predictive.table)
-    for batch in predictive.batches(rows, item if series is None else series):
+    return units_of(units.pop() if units else None, result.table).of_row
+
+
+def with_companions(result: Result, rows: Array | None, together: Array | None) -> Array:
+    """These rows or all, and the others with their number in `together`, if they have responses."""
+    present = result.structure.response.present(result.table)
+    if rows is None:
+        return np.flatnonzero(present)
+    return rows if together is None else np.flatnonzero(present & np.isin(together, together[rows]))
+
+
+def _batches(draws: Draws, rows: Array | None = None) -> Iterator[tuple[Batch, Array]]:
+    """The fitted rows, and where each item starts among them."""
+    result, item = draws.result, items_of(draws.result)
+    predictive = Predictive(draws, result.table, range(len(result.structure.family.links)))
+    series = serial.series_numbers(result, result.table)
+    together = item if series is None else series
+    for batch in predictive.batches(with_companions(result, rows, together), together):
         yield batch, np.flatnonzero(np.diff(item[batch.rows], prepend=-1))
 
 
@@ -183,14 +211,14 @@ def _nodes(spacing: float, dimensions: int) -> tuple[Array, Array]:
     return points[inside], special.log_softmax(-0.5 * squares[inside])
 
 
-def _fine_enough(result: Result) -> float:
+def fine_enough(result: Result, rows: Array | None = None) -> float:
     """Refine the grid until a few draws' densities stop changing, or it would be too large."""
     spacing, dimensions = COARSEST_SPACING, len(result.structure.latents)
     if dimensions > MOST_LATENTS:
         raise InputError(f"Criteria can integrate over at most {MOST_LATENTS} latent covariates.")
     before = None
     while dimensions and len(_nodes(spacing, dimensions)[0]) < MOST_NODES:
-        after = np.hstack(list(log_densities(Draws.of(result, 4), spacing)))
+        after = np.hstack(list(log_densities(Draws.of(result, 4), spacing, rows=rows)))
         if before is not None and np.sqrt(np.mean((after - before) ** 2)) < NODE_TOLERANCE:
             break
         spacing, before = spacing / REFINEMENT, after

@@ -15,6 +15,7 @@ from fieldfit.model.likelihood import new_likelihood
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
+from fieldfit.posterior.row_mixture import RowMixture
 
 NUMBERS_PER_BATCH = 40_000  # points × rows
 MOST_LEVERAGE = 1 - 1e-9
@@ -28,7 +29,8 @@ class FittedRows(NamedTuple):
     mode: Array  # and its value at the coefficients' mode
 
 
-def fitted_rows(result: Result) -> Iterator[FittedRows]:
+def fitted_rows(result: Result, rows: Array | None = None) -> Iterator[FittedRows]:
+    """Some of the rows that have a response, or all."""
     assert result.gaussians
     mixture, moments = result.gaussians.mixture, result.gaussians.fitted
     modes = mixture.values.copy()
@@ -36,9 +38,9 @@ def fitted_rows(result: Result) -> Iterator[FittedRows]:
     lines = range(len(result.structure.predictors))
     predictive = Predictive(Draws.at(result, modes), result.table, lines)
     seen = np.flatnonzero(result.structure.response.present(result.table))
+    places = np.arange(len(seen)) if rows is None else np.searchsorted(seen, rows)
     size = NUMBERS_PER_BATCH // len(modes)
-    for start in range(0, len(seen), size):
-        own = slice(start, start + size)
+    for own in np.split(places, range(size, len(places), size)):
         eta = predictive.known(result.table.take(seen[own]), lines).copy()
         mode, eta[0] = eta[0].copy(), moments.means[:, own]
         sd = np.sqrt(
@@ -47,14 +49,26 @@ def fitted_rows(result: Result) -> Iterator[FittedRows]:
         yield FittedRows(seen[own], eta, np.maximum(sd, 1e-150), mode)
 
 
-def at_nodes(result: Result) -> Iterator[tuple[Array, Array, Array]]:
-    """Rows, their predictors as (predictor, node, row), and the nodes' weights."""
+def mixtures(result: Result, rows: Array, leave_out: bool) -> Iterator[RowMixture]:
+    """Leaving a row out divides its site out of each Gaussian, and its CPO out of each weight."""
     assert result.gaussians
-    nodes, weights = quadrature.normal_rule()
-    for rows, eta, sd, _ in fitted_rows(result):
-        spread = np.tile(eta, (1, len(nodes), 1))
-        spread[0] += np.concatenate(nodes[:, None, None] * sd)
-        yield rows, spread, np.outer(weights, result.gaussians.mixture.weights).ravel()
+    response, weights = result.structure.response, result.gaussians.mixture.weights[:, None]
+    y, trials = response.read(result.table), response.read_trials(result.table)
+    for batch in fitted_rows(result, rows):
+        own, eta, sd, _ = batch
+        if not leave_out:
+            yield RowMixture(own, np.broadcast_to(weights, sd.shape), eta, sd)
+            continue
+        *_, cpo, leverage, pull = _at_points(result, batch, y[own], trials[own])
+        eta[0] -= sd * pull / (1 - leverage)
+        with np.errstate(divide="ignore"):
+            shares = special.softmax(np.log(_sound(weights, leverage)) - cpo, axis=0)
+        yield RowMixture(own, shares, eta, sd / np.sqrt(1 - leverage))
+
+
+def _sound(weights: Array, leverage: Array) -> Array:
+    """The weights, but for points whose CPO is decided by rounding."""
+    return np.asarray(weights * (leverage <= np.maximum(ROUNDED_LEVERAGE, leverage.min(axis=0))))
 
 
 @one_thread()
@@ -66,8 +80,8 @@ def row_criteria(result: Result) -> pd.DataFrame:
     parts = []
     for batch in fitted_rows(result):
         found = _at_points(result, batch, y[batch.rows], trials[batch.rows])
-        mean, variance, fitted, cpo, leverage = found
-        sound = weights * (leverage <= np.maximum(ROUNDED_LEVERAGE, leverage.min(axis=0)))
+        mean, variance, fitted, cpo, leverage, _ = found
+        sound = _sound(weights, leverage)
         overall, jacobian = np.sum(weights * mean, axis=0), response.log_slope(y[batch.rows])
         columns = {
             "mean": overall + jacobian,
@@ -81,7 +95,7 @@ def row_criteria(result: Result) -> pd.DataFrame:
 
 
 def _at_points(result: Result, batch: FittedRows, y: Array, trials: Array) -> Array:
-    """The four quantities and the leverage, as (quantity, point, row).
+    """The four quantities, the leverage and the pull, as (quantity, point, row).
 
     The approximation holds a Gaussian site t in place of the row's likelihood p. Leaving the row
     out divides by that site, so CPO = E(p/t)/E(1/t), and the denominator has a closed form.
@@ -104,7 +118,7 @@ def _at_points(result: Result, batch: FittedRows, y: Array, trials: Array) -> Ar
     cpo = _log_mean_exp(log_density - log_site, weights)
     cpo += 0.5 * (np.log1p(-leverage) - pull**2 / (1 - leverage))
     found = mean, weights @ log_density**2, mean + _log_mean_exp(log_density, weights), mean + cpo
-    return np.reshape([*found, leverage], (5, points, -1))
+    return np.reshape([*found, leverage, pull], (6, points, -1))
 
 
 def _log_mean_exp(values: Array, weights: Array) -> Array:
