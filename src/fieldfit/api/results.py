@@ -33,6 +33,8 @@ from fieldfit.problem import Problem
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from fieldfit.plots.style import Target
+
 
 @dataclass(frozen=True)
 class Check:
@@ -202,11 +204,49 @@ class Fit:
         """
         return residuals.residuals(self._result, leave_out=leave_out)
 
-    def plot(self) -> Figure:
-        """The coefficients, each term's effect, and the observations against their predictions."""
-        from fieldfit.plots.overview import overview  # Matplotlib is slow to import
+    def plot(
+        self,
+        which: str | Sequence[str] | None = None,
+        *,
+        ax: Target = None,
+        term: str | None = None,
+        by: str | None = None,
+        priors: bool = False,
+        intervals: bool = True,
+        level: float = 0.95,
+        mesh: bool = False,
+        outline: Any = None,
+        coords: Sequence[str] | None = None,
+    ) -> Figure:
+        """Draw some plots, or an overview of the coefficients, the terms and the predictions.
 
-        return overview(self._result)
+        Args:
+            which: One or several of ``"coefficients"``, ``"hyperparameters"``, ``"random"``,
+                ``"predictor"``, ``"fitted"``, ``"smooths"``, ``"surfaces"``, ``"field"``,
+                ``"mesh"``, ``"curves"``, ``"observed"``, ``"pit"``, ``"qq"``, ``"boxplots"``,
+                ``"variogram"``, ``"autocorrelation"`` and ``"traces"``.
+            ax: An Axes for each panel, or a single one, whose space the panels then share.
+            term: Show only this term, covariate or name in the summary.
+            by: The column that groups the boxplots, by default the model's first factor.
+            priors: Add the priors to the marginal densities.
+            intervals: Whether to show credible intervals and bands.
+            level: The probability inside intervals and reference bands.
+            mesh: Draw the mesh over a field's maps.
+            outline: Lines for the maps: a shapely geometry, a GeoDataFrame, a table of points, or
+                a list of these.
+            coords: The columns that give the variogram's distances, by default a field's.
+        """
+        from fieldfit.plots.catalogue import plot  # Matplotlib is slow to import
+        from fieldfit.plots.request import Request
+
+        request = Request(self._result, term, by, priors, intervals, level, mesh, outline, coords)
+        return plot(request, which, ax)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one offline HTML file: the model in words, its checks, tables and plots."""
+        from fieldfit.report.page import write_report
+
+        write_report(self._result, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit, with its data, to one file that `load` opens."""

@@ -1,7 +1,7 @@
 """A triangular mesh in the plane."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from fieldfit.geo import locating
 from fieldfit.geo.mesh_checks import MAX_NODES, check_rim, checked_arrays, numeric_columns
 from fieldfit.geo.triangles import sides
 from fieldfit.io.archive import storable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 __all__ = ["MAX_NODES", "Mesh", "unchecked_mesh"]
 
@@ -61,6 +65,15 @@ class Mesh:
     def locate(self, points: Any) -> tuple[Array, Array]:
         """Each point's triangle and the weights of its corners, or -1 and zeros outside."""
         return locating.locate(self._index, numeric_columns(points, 2, "`points`"))
+
+    def plot(self, points: Any = None, ax: "Axes | None" = None) -> "Figure":
+        """The triangles, and any `points` in the same coordinates.
+
+        A frame's columns name the axes. If they are a longitude and a latitude, so is the map.
+        """
+        from fieldfit.geo.drawing import mesh_figure  # Matplotlib is slow to import
+
+        return mesh_figure(self.vertices, self.triangles, points, ax)
 
     @cached_property
     def longest_edges(self) -> Array:

@@ -2,8 +2,7 @@
 
 import functools
 import itertools
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,26 @@ from matplotlib.ticker import MaxNLocator
 
 from fieldfit.arrays import Array
 from fieldfit.formula.syntax import as_written
-from fieldfit.formula.table import as_dates
-from fieldfit.plots.style import COLOURS, GREY, LEVEL, MOST_POINTS, Panel, draw_band, grid_of
+from fieldfit.formula.table import Table, as_dates
+from fieldfit.plots.request import NotApplicable, Request
+from fieldfit.plots.style import (
+    COLOURS,
+    GREY,
+    LEVEL,
+    MOST_POINTS,
+    Panel,
+    draw_band,
+    draw_reference,
+    grid_of,
+    legend_label,
+    of_rows,
+    percent,
+)
 from fieldfit.posterior.averages import rows_with
 from fieldfit.posterior.correlogram import autocorrelation
 from fieldfit.posterior.growth import curve_effect
 from fieldfit.posterior.result import Result
+from fieldfit.posterior.subsample import some_rows
 from fieldfit.posterior.summaries import describe
 from fieldfit.posterior.typical import curve_of, treatment_name, treatments
 
@@ -26,22 +39,31 @@ MOST_HISTOGRAMS = 8
 MOST_TREATMENTS = 24
 
 
-def series_panels(result: Result) -> Iterator[Panel]:
-    structure = result.structure
-    if structure.curve and structure.curve.symbol:
-        yield functools.partial(_fitted_curves, result)
-    if structure.errors:
-        tables = [autocorrelation(result, w) for w in (False, True)[: 1 + bool(structure.serial)]]
-        for column in ("acf", "pacf"):
-            yield functools.partial(_correlogram, tables, column)
+def curves(request: Request) -> list[Panel]:
+    curve = request.result.structure.curve
+    if not curve or not curve.symbol:
+        raise NotApplicable("the model has no curve in one covariate, such as logistic(day)")
+    wanted = request.wants(curve.label, *curve.column_names())
+    return [functools.partial(_fitted_curves, request)] * wanted
 
 
-def histograms(result: Result) -> Iterator[Panel]:
+def autocorrelations(request: Request) -> list[Panel]:
+    result, structure = request.result, request.result.structure
+    if not structure.errors:
+        raise NotApplicable("the model has no ar() term to say which rows form a series")
+    kinds = (False, True) if structure.serial else (False,)
+    tables = functools.cache(lambda: [autocorrelation(result, whitened) for whitened in kinds])
+    return [functools.partial(_correlogram, tables, column) for column in ("acf", "pacf")]
+
+
+def histograms(request: Request) -> Iterator[Panel]:
     """For a curve with few parameters, whose marginals are often skewed."""
+    result = request.result
     free = {name: draws for name, draws in result.marginals.items() if np.ptp(draws)}
     if result.structure.curve and len(free) <= MOST_HISTOGRAMS:
         for name, draws in free.items():
-            yield functools.partial(_histogram, name, draws.ravel())
+            if request.wants(name):
+                yield functools.partial(_histogram, name, draws.ravel(), request.level)
 
 
 def ranked_curves(fits: dict[str, list[Result]]) -> Figure:
@@ -49,10 +71,10 @@ def ranked_curves(fits: dict[str, list[Result]]) -> Figure:
     return grid_of([functools.partial(_rivals, name, results) for name, results in shown])
 
 
-def _bands(result: Result) -> Iterator[tuple[dict[str, Any], Array, Any]]:
+def _bands(result: Result, level: float = LEVEL) -> Iterator[tuple[dict[str, Any], Array, Any]]:
     """Each treatment's curve, in the response's units."""
     table, time = (
-        curve_effect(result, LEVEL, None),
+        curve_effect(result, level, None),
         as_written(curve_of(result).covariates[0].expression),
     )
     settings = treatments(result)[1]
@@ -60,30 +82,36 @@ def _bands(result: Result) -> Iterator[tuple[dict[str, Any], Array, Any]]:
         yield setting, table[time].to_numpy()[rows], table.iloc[rows]
 
 
-def _data(result: Result, setting: dict[str, Any], colour: str, ax: Axes) -> None:
+def _data(result: Result, table: Table, setting: dict[str, Any], colour: str, ax: Axes) -> None:
     response, time = result.structure.response, curve_of(result).covariates[0]
-    table = result.table.take(rows_with(result.table, setting) & response.present(result.table))
-    table = table.take(slice(None, None, math.ceil(result.fitted_count / MOST_POINTS)))
+    table = table.take(rows_with(table, setting))
     t, y = time.read(table), response.read(table) / np.maximum(response.read_trials(table), 1)
     alpha = 0.9 if result.fitted_count < 150 else 0.3
-    ax.plot(
-        as_dates(t) if time.dated else t, response.in_own_units(y), ".", color=colour, alpha=alpha
-    )
+    t = as_dates(t) if time.dated else t
+    ax.plot(t, response.in_own_units(y), ".", color=colour, alpha=alpha, gid="points")
     ax.set(xlabel=as_written(time.expression), ylabel=response.name)
 
 
-def _fitted_curves(result: Result, ax: Axes) -> None:
-    bands = list(itertools.islice(_bands(result), MOST_TREATMENTS))
-    for (setting, time, band), colour in zip(bands, itertools.cycle(COLOURS)):
-        _data(result, setting, colour, ax)
-        draw_band(ax, time, band, colour, f" {treatment_name(setting)}")
+def _shown_rows(result: Result) -> Table:
+    return result.table.take(some_rows(result, MOST_POINTS))
+
+
+def _fitted_curves(request: Request, ax: Axes) -> None:
+    result, table = request.result, _shown_rows(request.result)
+    bands = list(_bands(result, request.level))
+    for (setting, time, band), colour in zip(bands[:MOST_TREATMENTS], itertools.cycle(COLOURS)):
+        _data(result, table, setting, colour, ax)
+        draw_band(ax, time, band, colour, legend_label(treatment_name(setting)), request.intervals)
     if 1 < len(bands) <= len(COLOURS):
         ax.legend()
-    ax.set_title(f"{curve_of(result).label}, with {LEVEL:.0%} band")
+    title = curve_of(result).label + f", with {percent(request.level)} band" * request.intervals
+    if len(bands) > MOST_TREATMENTS:
+        title += f" ({MOST_TREATMENTS} of {len(bands):,} treatments)"
+    ax.set_title(title + of_rows(len(table), result.fitted_count))
 
 
 def _rivals(treatment: str, results: list[Result], ax: Axes) -> None:
-    _data(results[0], {}, "black", ax)
+    _data(results[0], _shown_rows(results[0]), {}, "black", ax)
     colours = dict(zip(sorted(curve_of(each).kind for each in results), COLOURS, strict=False))
     for rank, result in enumerate(results, 1):
         (_, time, band), kind = next(_bands(result)), curve_of(result).kind
@@ -97,18 +125,19 @@ def _rivals(treatment: str, results: list[Result], ax: Axes) -> None:
     ax.set_title(treatment)
 
 
-def _histogram(name: str, draws: Array, ax: Axes) -> None:
-    row = describe({name: draws}, LEVEL, "hpd").iloc[0]
+def _histogram(name: str, draws: Array, level: float, ax: Axes) -> None:
+    row = describe({name: draws}, level, "hpd").iloc[0]
     ax.hist(draws, 40, range=tuple(np.quantile(draws, [0.002, 0.995])), color=COLOURS[0], alpha=0.6)
     ax.axvspan(row["lower"], row["upper"], color=GREY, alpha=0.15, linewidth=0, zorder=0)
     ax.axvline(row["mode"], color="black", linewidth=0.8)
     ax.xaxis.set_major_locator(MaxNLocator(4))
-    ax.set(title=name, xlabel=f"Mode and {LEVEL:.0%} HPD interval", yticks=[])
+    ax.set(title=name, xlabel=f"Mode and {percent(level)} HPD interval", ylabel="Draws", yticks=[])
 
 
-def _correlogram(tables: list[Any], column: str, ax: Axes) -> None:
+def _correlogram(computed: Callable[[], list[Any]], column: str, ax: Axes) -> None:
+    tables = computed()
     lags, limit = tables[0].index.to_numpy(), tables[0]["limit"]
-    ax.fill_between(lags, -limit, limit, color=GREY, alpha=0.15, linewidth=0)
+    draw_reference(ax, lags, -limit, limit)
     for k, (table, name) in enumerate(zip(tables, ("from the mean", "left by ar"), strict=False)):
         ax.bar(
             lags + 0.3 * (k - (len(tables) - 1) / 2),
@@ -120,4 +149,5 @@ def _correlogram(tables: list[Any], column: str, ax: Axes) -> None:
     ax.axhline(0, color="black", linewidth=0.8)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(title=f"{column.upper()} of the residuals", xlabel="Lag, in steps", ylim=(-1, 1))
+    ax.set_ylabel("Correlation")
     ax.legend()

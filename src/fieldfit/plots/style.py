@@ -1,24 +1,40 @@
 """The look that all figures share."""
 
+import functools
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
+from fieldfit.geo.drawing import BLUE, figure_of
+from fieldfit.geo.drawing import as_map as as_map
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = (BLUE, "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#777777"
 LEVEL = 0.95
 MOST_POINTS = 2_000
+PANEL_SIZE = (4.6, 3.6)  # inches
+TITLE_WIDTH, LABEL_WIDTH, TICK_WIDTH = 44, 38, 28  # characters
+# Those of these that are installed supply the letters that Matplotlib's own font lacks.
+WIDE_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans Devanagari",
+    "Noto Sans Thai",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "Nirmala UI",
+    "Arial Unicode MS",
+)
 
 Panel = Callable[[Axes], None]
 Target = Axes | Sequence[Axes] | Array | None
@@ -29,6 +45,7 @@ def styled() -> Any:
     return mpl.rc_context(
         {
             "text.parse_math": False,
+            "font.family": list(dict.fromkeys([*mpl.rcParams["font.family"], *_wide_fonts()])),
             "date.converter": "concise",
             "axes.spines.top": False,
             "axes.spines.right": False,
@@ -39,18 +56,43 @@ def styled() -> Any:
     )
 
 
+@functools.cache
+def _wide_fonts() -> list[str]:
+    installed = set(font_manager.get_font_names())
+    return [name for name in WIDE_FONTS if name in installed]
+
+
+def shortened(name: object, width: int = TICK_WIDTH) -> str:
+    """One printable line. A long name keeps both ends, as either may tell it from others."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+
+
 def grid_of(panels: Sequence[Panel], ax: Target = None) -> Figure:
     """Draw the panels on a new figure, on an Axes each, or within the space of one Axes."""
     with styled():
         axes = _new_axes(len(panels)) if ax is None else _given_axes(ax, len(panels))
-        for panel, each in zip(panels, axes, strict=False):
-            panel(each)
-            # These may be older than the style, if the Axes is the user's.
-            for text in (each.title, each.xaxis.label, each.yaxis.label, *each.texts):
-                text.set_parse_math(False)
-    figure = axes[0].figure.figure  # the second step leaves a subfigure
-    assert isinstance(figure, Figure)
+        figure = figure_of(axes[0])
+        try:
+            for panel, each in zip(panels, axes, strict=False):
+                panel(each)
+                _fit_text(each)
+        except BaseException:
+            if ax is None:
+                plt.close(figure)
+            raise
     return figure
+
+
+def _fit_text(ax: Axes) -> None:
+    """Wrap long names. Only text with a `$` stays literal, so that users can add mathematics."""
+    widths = {ax.title: TITLE_WIDTH, ax.xaxis.label: TITLE_WIDTH, ax.yaxis.label: LABEL_WIDTH}
+    for text, width in widths.items():
+        lines = (shortened(line, 2 * width - 10) for line in text.get_text().split("\n"))
+        text.set_text("\n".join(textwrap.fill(line, width) for line in lines))
+    ticks = [tick.label1 for axis in (ax.xaxis, ax.yaxis) for tick in axis.majorTicks]
+    for text in (*widths, *ticks):
+        text.set_parse_math("$" not in text.get_text())
 
 
 def _shape(count: int) -> tuple[int, int]:
@@ -60,19 +102,20 @@ def _shape(count: int) -> tuple[int, int]:
 
 def _new_axes(count: int) -> list[Axes]:
     rows, columns = _shape(count)
-    figure = plt.figure(figsize=(4.6 * columns, 3.6 * rows), layout="constrained")
+    width, height = PANEL_SIZE
+    figure = plt.figure(figsize=(width * columns, height * rows), layout="constrained")
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
 def _given_axes(ax: Target, count: int) -> list[Axes]:
     axes = list(np.ravel(np.asarray(ax, dtype=object)))
     if not axes or not all(isinstance(each, Axes) for each in axes):
-        raise InputError("ax must be a Matplotlib Axes, or a list or array of them.")
+        raise InputError("ax= must be a Matplotlib Axes, or a list or array of them.")
     if len(axes) >= count:
         return axes
     if len(axes) > 1:
         raise InputError(
-            f"This plot has {count} panels, but ax holds {len(axes)} Axes. "
+            f"This plot has {count} panels, but ax= holds {len(axes)} Axes. "
             "Give an Axes for each panel, or a single one to be divided."
         )
     return _divide(axes[0], count)
@@ -81,24 +124,47 @@ def _given_axes(ax: Target, count: int) -> list[Axes]:
 def _divide(ax: Axes, count: int) -> list[Axes]:
     """New Axes that take the place of this one."""
     shape, place = _shape(count), ax.get_subplotspec()
+    # Without a layout engine, nothing else makes room for the labels between the panels.
+    gaps: dict[str, Any] = (
+        {} if figure_of(ax).get_layout_engine() else {"wspace": 0.5, "hspace": 0.6}
+    )
     if place:
-        grid = place.subgridspec(*shape, wspace=None, hspace=None)
+        grid = place.subgridspec(*shape, **gaps)
     else:
         box = ax.get_position()
-        grid = ax.figure.add_gridspec(*shape, left=box.x0, right=box.x1, bottom=box.y0, top=box.y1)
+        grid = ax.figure.add_gridspec(
+            *shape, left=box.x0, right=box.x1, bottom=box.y0, top=box.y1, **gaps
+        )
     ax.set_visible(False)
     return [ax.figure.add_subplot(grid[number]) for number in range(count)]
 
 
-def as_map(ax: Axes, names: Sequence[str], latitude: float | None = None) -> None:
-    """Equal lengths on both axes. For a map in degrees, give the latitude of its middle."""
-    ax.set_aspect(1 if latitude is None else 1 / math.cos(math.radians(latitude)))
-    ax.set(xlabel=names[0], ylabel=names[1])
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator(3))
-    ax.ticklabel_format(style="plain", useOffset=False)
+def draw_band(
+    ax: Axes, x: Array, band: Any, colour: str, label: str | None = None, interval: bool = True
+) -> None:
+    if interval:
+        lower, upper = band["lower"], band["upper"]
+        ax.fill_between(x, lower, upper, color=colour, alpha=0.2, linewidth=0, gid="interval")
+    ax.plot(x, band["mean"], color=colour, label=label, gid="mean")
 
 
-def draw_band(ax: Axes, x: Array, band: Any, colour: str, label: str | None = None) -> None:
-    ax.fill_between(x, band["lower"], band["upper"], color=colour, alpha=0.2, linewidth=0)
-    ax.plot(x, band["mean"], color=colour, label=label)
+def draw_reference(ax: Axes, x: Any, lower: Any, upper: Any, label: str | None = None) -> None:
+    """A band that shows what chance alone would give."""
+    ax.fill_between(
+        x, lower, upper, color=GREY, alpha=0.22, linewidth=0, gid="reference", label=label
+    )
+
+
+def legend_label(name: object) -> str:
+    """Matplotlib hides a label that starts with an underscore."""
+    text = shortened(name)
+    return f" {text}" if text.startswith("_") else text
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:g}%"
+
+
+def of_rows(shown: int, total: int) -> str:
+    """The end of a title, for a panel that may show only some rows."""
+    return f" ({shown:,} of {total:,} rows)" if shown < total else ""

@@ -6,13 +6,16 @@ import math
 import pandas as pd
 
 from fieldfit.errors import counted
+from fieldfit.families.base import IDENTITY
+from fieldfit.formula.syntax import as_written
+from fieldfit.model.structure import Placed, Predictor
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import summary
 from fieldfit.priors.choice import Parameter
 
 
 def as_text(result: Result, level: float = 0.95, interval: str = "equal") -> str:
-    table = _table(result, level, interval)
+    table = summary_cells(result, level, interval)
     width = max(map(len, table["prior"]), default=0)
     lines = table.to_string(formatters={"prior": lambda text: text.ljust(width)}).splitlines()
     lines[0] = lines[0].removesuffix("prior").rstrip() + " prior"
@@ -24,24 +27,28 @@ def as_html(result: Result) -> str:
     heading, remarks = (
         "\n".join(lines) for lines in (_heading(result), _remarks(result, 0.95, "equal"))
     )
-    table = _table(result, 0.95, "equal").to_html(escape=True)
+    table = summary_cells(result, 0.95, "equal").to_html(escape=True)
     return f"<pre>{html.escape(heading)}</pre>{table}<pre>{html.escape(remarks)}</pre>"
 
 
 def _heading(result: Result) -> list[str]:
     structure = result.structure
     links = ", ".join(f"{name}: {link.name}" for name, link in structure.links.items())
-    sizes = [counted(result.fitted_count, "row")]
-    for latent, truths in zip(structure.latents, result.sample.truths, strict=True):
-        sizes.append(f"{counted(truths.shape[1], 'true value')} of {latent.name}")
     first, *others = result.specification.formula
     return [
         f"Model   {first}",
         *(f"        {line}" for line in others),
         f"Family  {structure.family_name} ({links})",
-        f"Data    {', '.join(sizes)}",
+        f"Data    {', '.join(data_sizes(result))}",
         f"Engine  {result.sample.description}; seed {result.seed}",
     ]
+
+
+def data_sizes(result: Result) -> list[str]:
+    sizes = [counted(result.fitted_count, "row")]
+    for latent, truths in zip(result.structure.latents, result.sample.truths, strict=True):
+        sizes.append(f"{counted(truths.shape[1], 'true value')} of {latent.name}")
+    return sizes
 
 
 def _remarks(result: Result, level: float, interval: str) -> list[str]:
@@ -53,7 +60,26 @@ def _remarks(result: Result, level: float, interval: str) -> list[str]:
     ]
 
 
-def _table(result: Result, level: float, interval: str) -> pd.DataFrame:
+def scale_name(result: Result, predictor: Predictor) -> str:
+    """What a predictor adds up to, such as log(zinc), logit(mu) or log(sigma)."""
+    structure = result.structure
+    for latent in structure.latents:
+        if any(predictor is own for own in latent.predictors):
+            return latent.name if predictor is latent.predictors[0] else f"log(sd of {latent.name})"
+    link = structure.links.get(predictor.name, IDENTITY)
+    if link is not IDENTITY:
+        return f"{link.name}({predictor.name})"
+    is_mean = predictor is structure.predictors[0]
+    return as_written(structure.response.expression) if is_mean else predictor.name
+
+
+def scale_of_term(result: Result, placed: Placed) -> str:
+    predictors = result.structure.all_predictors()
+    return scale_name(result, next(p for p in predictors if any(placed.term is t for t in p.terms)))
+
+
+def summary_cells(result: Result, level: float, interval: str) -> pd.DataFrame:
+    """The summary as rounded text, with each quantity's prior."""
     numbers = summary(result, level, interval)
     rows = []
     priors = {named.name: _prior(named.parameter) for named in result.structure.named()}

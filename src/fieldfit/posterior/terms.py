@@ -1,5 +1,6 @@
 """One part of a model at a time: a term's effect, or a latent covariate's true values."""
 
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -14,15 +15,16 @@ from fieldfit.geo.mesh import Mesh
 from fieldfit.model.readings import units_of
 from fieldfit.model.rows import standard_order
 from fieldfit.model.structure import Placed
+from fieldfit.posterior.bands import sum_band
 from fieldfit.posterior.effects import Draws, add_known_effects, by_draw_and_row
 from fieldfit.posterior.growth import curve_effect
 from fieldfit.posterior.predictive import BATCH_NUMBERS, matching
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band
 from fieldfit.priors.choice import name_key
-from fieldfit.terms.field import Field
-from fieldfit.terms.margins import Numeric
-from fieldfit.terms.matern import Matern
+from fieldfit.terms.field import Field, Places
+from fieldfit.terms.margins import Margin, Numeric
+from fieldfit.terms.matern import Matern, Nodes
 
 MAX_POINTS = 1_000
 
@@ -40,7 +42,7 @@ def named_effect(result: Result, name: str, level: float, points: int | None) ->
     mean = list(result.structure.predictors[0].placed())
     if name in curved_covariates(result):
         return covariate_effect(result, name, level, points)
-    found = [placed for placed in mean if name in _names(placed)]
+    found = [placed for placed in mean if name in covariate_names(placed)]
     if len({placed.term.label for placed in found}) != 1:
         label = matching(name, [placed.term.label for placed in result.structure.placed()])
         found = [placed for placed in result.structure.placed() if placed.term.label == label]
@@ -51,7 +53,7 @@ def named_effect(result: Result, name: str, level: float, points: int | None) ->
     return effect(result, found[0], level, points)
 
 
-def _names(placed: Placed) -> set[str]:
+def covariate_names(placed: Placed) -> set[str]:
     return {name for margin in placed.term.margins for name in margin.expression.names()}
 
 
@@ -59,7 +61,7 @@ def curved_covariates(result: Result) -> dict[str, list[Placed]]:
     """Numbers that enter the mean through a transformation or several terms, with those terms."""
     found: dict[str, list[Placed]] = {}
     for placed in result.structure.predictors[0].placed():
-        names = _names(placed) - set(result.table.context)
+        names = covariate_names(placed) - set(result.table.context)
         numeric = all(
             isinstance(m, Numeric) and not compares_text(m.expression) for m in placed.term.margins
         )
@@ -75,50 +77,67 @@ def curved_covariates(result: Result) -> dict[str, list[Placed]]:
 def covariate_effect(result: Result, name: str, level: float, points: int | None) -> pd.DataFrame:
     values = fitted_values(result, name)
     x = np.linspace(np.nanmin(values), np.nanmax(values), points or 100)
-    draws = Draws.of(result)
-    total = by_draw_and_row(np.zeros(len(x)), draws)
-    add_known_effects(
-        curved_covariates(result)[name],
-        Table(pd.DataFrame({name: x}), result.table.context),
-        draws,
-        total,
-    )
-    return _frame(
-        {name: as_dates(x) if result.table.is_date(Name(name)) else x}, [band(total, level)], False
-    )
+    table = Table(pd.DataFrame({name: x}), result.table.context)
+    designs = [(placed, placed.term.basis(table)) for placed in curved_covariates(result)[name]]
+    shown = as_dates(x) if result.table.is_date(Name(name)) else x
+    return _frame({name: shown}, sum_band(result, designs, level), False)
 
 
 def effect(result: Result, placed: Placed, level: float, points: int | None) -> pd.DataFrame:
-    term, coefficients, _ = placed
+    term = placed.term
     axes = sum(isinstance(margin, Numeric) for margin in term.margins)
     columns, basis, extrapolated = term.grid(points or {0: 2, 1: 100, 2: 50}.get(axes, 5))
-    matrix, draws = basis.matrix(term.size), result.by_value[coefficients]
-    size = max(BATCH_NUMBERS // result.draw_count, 16)
-    parts = (matrix[at : at + size] @ draws for at in range(0, matrix.shape[0], size))
-    return _frame(columns, [band(part.T, level) for part in parts], extrapolated)
+    return _frame(columns, sum_band(result, [(placed, basis)], level), extrapolated)
+
+
+def fields(result: Result) -> dict[str, list[Placed]]:
+    """Each field's scales by its label, the finest first."""
+    found: dict[str, list[Placed]] = {}
+    for placed in result.structure.placed():
+        if isinstance(placed.term, Field):
+            found.setdefault(placed.term.label, []).append(placed)
+    return found
+
+
+def places_of(placed: Placed) -> Places:
+    places = placed.term.margins[-1]
+    assert isinstance(places, Places)
+    return places
 
 
 def field_effect(
     result: Result, scales: list[Placed], level: float, points: int | None
 ) -> pd.DataFrame:
     """The sum of a field's scales on a lattice, for each level of `by`."""
-    fields = [placed.term for placed in scales if isinstance(placed.term, Field)]
-    places, draws, frames = fields[0].places, Draws.of(result), []
-    lattice, shown = places.grid(points or {1: 200, 2: 50}[len(places.low)])
-    size = max(BATCH_NUMBERS // result.draw_count, 16)
-    for copy, parts in enumerate(zip(*(field.copies(lattice) for field in fields), strict=True)):
-        (label, first, table), terms, bands = parts[0], [], []
-        for (_, alone, _), (_, coefficients, hyperparameters) in zip(parts, scales, strict=True):
+    field = scales[0].term
+    assert isinstance(field, Field)
+    lattice, shown = field.places.grid(points or {1: 200, 2: 50}[len(field.places.low)])
+    bands = drawn_field(Draws.of(result), scales, lattice, level, range(field.copy_count))
+    frames = [
+        _frame({**label, **shown}, own, alone.places.extrapolated(table))
+        for (label, alone, table), own in zip(field.copies(lattice), bands, strict=True)
+    ]
+    return pd.concat(frames, ignore_index=True)
+
+
+def drawn_field(
+    draws: Draws, scales: Sequence[Placed], points: Array, level: float, copies: range
+) -> Iterator[pd.DataFrame]:
+    """For some levels of `by`, the band of a field at points in the data's coordinates."""
+    parts = [list(p.term.copies(points)) for p in scales if isinstance(p.term, Field)]
+    size = max(BATCH_NUMBERS // len(draws.values), 16)
+    for copy in copies:
+        terms, bands = [], []
+        for own, (_, coefficients, hyperparameters) in zip(parts, scales, strict=True):
+            _, alone, table = own[copy]
             start = coefficients.start + copy * alone.size
             terms.append(Placed(alone, slice(start, start + alone.size), hyperparameters))
         for start in range(0, len(table), size):
             rows = table.take(slice(start, start + size))
-            add_known_effects(
-                terms, rows, draws, total := by_draw_and_row(np.zeros(len(rows)), draws)
-            )
-            bands.append(band(total, level))
-        frames.append(_frame({**label, **shown}, bands, first.places.extrapolated(table)))
-    return pd.concat(frames, ignore_index=True)
+            total = by_draw_and_row(np.zeros(len(rows)), draws)
+            add_known_effects(terms, rows, draws, total)
+            bands.append(pd.DataFrame(band(total, level)))
+        yield pd.concat(bands, ignore_index=True)
 
 
 def mesh(result: Result, name: str | None) -> Mesh:
@@ -129,17 +148,26 @@ def mesh(result: Result, name: str | None) -> Mesh:
         raise InputError("The model has no matern() term, and so no mesh.")
     if name is None and len(found) > 1:
         raise InputError(f"The model has several meshes. Name one of {listing(found)}.")
-    places = found[matching(name or next(iter(found)), list(found))]
-    own: Mesh = places.mesh
+    return mesh_as_given(found[matching(name or next(iter(found)), list(found))])
+
+
+def mesh_as_given(places: Nodes) -> Mesh:
+    own = places.mesh
     return own.moved(places.projection.from_plane(own.vertices)) if places.projection else own
 
 
-def _frame(
-    covariates: dict[str, Any], bands: list[dict[str, Array]], extrapolated: Any
-) -> pd.DataFrame:
-    table = pd.concat(map(pd.DataFrame, bands), ignore_index=True).assign(extrapolated=extrapolated)
+def _frame(covariates: dict[str, Any], bands: pd.DataFrame, extrapolated: Any) -> pd.DataFrame:
+    table = bands.assign(extrapolated=extrapolated)
     shown = {f"{name}_" if name in table else name: values for name, values in covariates.items()}
     return pd.concat([pd.DataFrame(shown), table], axis=1)
+
+
+def covariate_values(result: Result, margin: Margin) -> Array:
+    """A margin's number in each row, or its posterior mean if it is latent."""
+    for latent in result.structure.latents:
+        if latent.name in margin.expression.names():
+            return fitted_values(result, latent.name)
+    return margin.read(result.table).ravel()
 
 
 def fitted_values(result: Result, name: str) -> Array:
