@@ -10,24 +10,35 @@ if TYPE_CHECKING:
     from fieldfit.api.model import Model, fit
     from fieldfit.api.ranking import Ranking, rank_curves
     from fieldfit.api.results import Check, Fit, load
+    from fieldfit.api.validation import Comparison, CrossValidation, compare, cross_validate
     from fieldfit.engines.laplace import Laplace
     from fieldfit.engines.mcmc import MCMC
     from fieldfit.engines.sir import SIR
     from fieldfit.geo.mesh import Mesh
     from fieldfit.io.tables import read, write
+    from fieldfit.validation.schemes import Groups, KFold
+    from fieldfit.validation.spatial_schemes import Blocks, BufferedLOO
 
 __version__ = "0.1.0"
 __all__ = [
     "MCMC",
     "SIR",
+    "Blocks",
+    "BufferedLOO",
     "Check",
+    "Comparison",
+    "CrossValidation",
     "Fit",
     "FitWarning",
+    "Groups",
     "InputError",
+    "KFold",
     "Laplace",
     "Mesh",
     "Model",
     "Ranking",
+    "compare",
+    "cross_validate",
     "datasets",
     "fit",
     "load",
@@ -43,6 +54,11 @@ _HOMES = {
     **dict.fromkeys(["Check", "Fit", "load"], "api.results"),
     **dict.fromkeys(["Ranking", "rank_curves"], "api.ranking"),
     **dict.fromkeys(["read", "write"], "io.tables"),
+    **dict.fromkeys(
+        ["Comparison", "CrossValidation", "compare", "cross_validate"], "api.validation"
+    ),
+    **dict.fromkeys(["Groups", "KFold"], "validation.schemes"),
+    **dict.fromkeys(["Blocks", "BufferedLOO"], "validation.spatial_schemes"),
     "Laplace": "engines.laplace",
     "MCMC": "engines.mcmc",
     "SIR": "engines.sir",

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fieldfit.arrays import Array
 from fieldfit.engines.base import Engine, Guess, Job, Mixture, Sample
 from fieldfit.engines.laplace import Laplace
 from fieldfit.engines.laplace.pilot import pilot
@@ -95,12 +96,13 @@ class _Task:
         rows = frozen.table.take(standard_order(frozen.table, frozen.columns))
         frozen, sample = self._run(engine, frozen, space, rows)
         notes = frozen.notes
-        if sample.problems and reserves and _can_take_over(reserves[0], frozen.structure):
+        reserves = [each for each in reserves[:1] if _can_take_over(each, frozen.structure)]
+        if sample.problems and reserves:
             doubt = sample.problems[0].message
             notes += (f"MCMC took over from the {type(engine).__name__} engine. {doubt}",)
-            frozen, sample = self._run(reserves[0], frozen, space, rows)
-        parts = frozen.structure, frozen.table, frozen.columns, sample, self._seed, notes
-        result = Result(self.specification, *parts, problems=())
+            frozen, sample = self._run(engine := reserves.pop(), frozen, space, rows)
+        parts = frozen.structure, frozen.table, frozen.columns, sample, (engine, *reserves)
+        result = Result(self.specification, *parts, self._seed, notes, problems=())
         problems = (*frozen.problems, *checks.problems(result, rows), *sample.problems)
         return replace(result, problems=problems)
 
@@ -127,6 +129,29 @@ class _Task:
         built, seeds = build(frozen.structure, rows), np.random.SeedSequence(self._seed)
         job = Job(frozen.structure, built, seeds, self.settings.executor, self.report, guess)
         return frozen, engine.run(job)
+
+
+def refit(result: Result, hidden: Array, seed: np.random.SeedSequence, report: Report) -> Result:
+    """The frozen model without the responses of some rows, whose readings it keeps.
+
+    The new result is good for prediction alone. Its problems are the engine's.
+    """
+    structure, is_hidden = result.structure, np.isin(np.arange(len(result.table)), hidden)
+    training, rest = result.table.take(~is_hidden), result.table.take(is_hidden)
+    order = np.flatnonzero(~is_hidden)[standard_order(training, result.columns)]
+    if structure.latents:
+        own = structure.response.expression.names()
+        names = [name for name in result.columns if name not in own]
+        order = np.r_[order, np.flatnonzero(is_hidden)[standard_order(rest, names)]]
+    built = build(structure, result.table.take(order), is_hidden[order])
+    for engine in result.engines:
+        wants_start = engine.wants_start and _field_nodes(structure) > 0
+        guess = pilot(structure, built, {}, report, True)[1] if wants_start else {}
+        sample = engine.run(Job(structure, built, seed, None, report, guess))
+        if not sample.problems:
+            break
+    table = result.table if structure.latents else training
+    return replace(result, table=table, sample=sample, problems=sample.problems)
 
 
 def _able(engines: list[Engine], frozen: Frozen) -> list[Engine]:

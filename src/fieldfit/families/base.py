@@ -101,6 +101,18 @@ class Family(ABC):
         """−1 where a lower mean always fits y better, 1 where a higher one does, and else 0."""
         return np.zeros(len(y))
 
+    def to_line(self, y: Array) -> Array:
+        """A continuous y as a position u on the real line, on the scale of the first predictor."""
+        return y
+
+    def from_line(self, u: Array) -> tuple[Array, Array | float, list[Array]]:
+        """y, log dy/du, and what `prepare` gives, all accurate far out in the tails."""
+        return u, 0.0, self.prepare(u, np.ones(len(u)))
+
+    def too_peaked(self, theta: list[Array]) -> Array | bool:
+        """Where the squared density has no finite integral."""
+        return False
+
     def parameters(self, eta: Array) -> list[Array]:
         return [link.inverse(line) for link, line in zip(self.links.values(), eta, strict=True)]
 
@@ -108,6 +120,9 @@ class Family(ABC):
         """With each observation taken `repeats` times running."""
         extra = floats(self.prepare(y, trials)).reshape(-1, len(y)).repeat(repeats, axis=1)
         y = y.repeat(repeats) if repeats > 1 else y  # a latent covariate's line shares its array
+        return self.prepared_rows(y, extra)
+
+    def prepared_rows(self, y: Array, extra: Array) -> Rows:
         shape = (len(self.links), len(y))
         return Rows(
             y=floats(y),

@@ -82,6 +82,16 @@ class Beta(Family):
     def prepare(self, y: Array, trials: Array) -> list[Array]:
         return [np.log(y), np.log1p(-y)]
 
+    def to_line(self, y: Array) -> Array:
+        return np.asarray(special.logit(y))
+
+    def from_line(self, u: Array) -> tuple[Array, Array | float, list[Array]]:
+        logs = [special.log_expit(u), special.log_expit(-u)]
+        return special.expit(u), logs[0] + logs[1], logs
+
+    def too_peaked(self, theta: list[Array]) -> Array | bool:
+        return np.asarray(np.minimum(*_shapes(*theta)) <= 0.5)
+
     def cdf(self, y: Array, theta: list[Array], trials: Array) -> Array:
         return np.asarray(special.betainc(*_shapes(*theta), y))
 

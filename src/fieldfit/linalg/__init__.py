@@ -7,6 +7,7 @@ the values change. `factorise`, `forward` and `backward` may be called from comp
 from fieldfit.linalg.analysis import Analysis, analyse
 from fieldfit.linalg.factor import Factor, factorise, new_factor
 from fieldfit.linalg.inverse import selected_inverse
+from fieldfit.linalg.products import InverseProducts
 from fieldfit.linalg.solving import sample, solve
 from fieldfit.linalg.substitution import backward, forward
 from fieldfit.linalg.threads import one_thread
@@ -14,6 +15,7 @@ from fieldfit.linalg.threads import one_thread
 __all__ = [
     "Analysis",
     "Factor",
+    "InverseProducts",
     "analyse",
     "backward",
     "factorise",

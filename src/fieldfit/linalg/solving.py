@@ -56,19 +56,27 @@ def _workspace(factor: Factor, x: Matrix) -> Matrix:
 
 @kernel
 def _forward_many(factor: Factor, x: Matrix, work: Matrix) -> None:
-    supernodes, count, products = factor.supernodes, x.shape[1], at(work, 0)
-    for node in range(len(supernodes.first)):
-        width, depth = supernodes.widths[node], supernodes.depths[node]
-        panel = at(factor.panels, supernodes.panel_starts[node])
-        stride, below = supernodes.panel_strides[node], at(panel, width)
-        own = at(x, supernodes.first[node] * count)
-        rows = at(supernodes.rows, supernodes.row_starts[node])
-        if width == 1:
-            _scale(own, 1 / panel[0], count)
-            for i in range(depth):
-                _subtract(at(x, rows[i] * count), below[i], own, count)
-            continue
-        trsm(RIGHT, LOWER, TRANSPOSED, NON_UNIT, count, width, 1.0, panel, stride, own, count)
+    for node in range(len(factor.supernodes.first)):
+        forward_node(factor, node, at(x, 0), x.shape[1], x.shape[1], at(work, 0))
+
+
+@inlined
+def forward_node(
+    factor: Factor, node: int, x: Pointer, step: int, count: int, products: Pointer
+) -> None:
+    """One supernode's part of L⁻¹ x, for `count` columns of an x whose lines are `step` apart."""
+    supernodes = factor.supernodes
+    width, depth = supernodes.widths[node], supernodes.depths[node]
+    panel = at(factor.panels, supernodes.panel_starts[node])
+    stride, below = supernodes.panel_strides[node], at(panel, width)
+    own = at(x, supernodes.first[node] * step)
+    rows = at(supernodes.rows, supernodes.row_starts[node])
+    if width == 1:
+        _scale(own, 1 / panel[0], count)
+        for i in range(depth):
+            _subtract(at(x, rows[i] * step), below[i], own, count)
+    else:
+        trsm(RIGHT, LOWER, TRANSPOSED, NON_UNIT, count, width, 1.0, panel, stride, own, step)
         gemm(
             PLAIN,
             TRANSPOSED,
@@ -77,7 +85,7 @@ def _forward_many(factor: Factor, x: Matrix, work: Matrix) -> None:
             width,
             1.0,
             own,
-            count,
+            step,
             below,
             stride,
             0.0,
@@ -85,7 +93,7 @@ def _forward_many(factor: Factor, x: Matrix, work: Matrix) -> None:
             count,
         )
         for i in range(depth):
-            _subtract(at(x, rows[i] * count), 1.0, at(products, i * count), count)
+            _subtract(at(x, rows[i] * step), 1.0, at(products, i * count), count)
 
 
 @kernel

@@ -53,11 +53,14 @@ class Built(Record):
     latents: tuple[TrueValues, ...]
 
 
-def build(structure: Structure, table: Table) -> Built:
-    """Rows without a response add only their readings. Units are numbered as by `units_of`."""
+def build(structure: Structure, table: Table, hidden: Array | None = None) -> Built:
+    """Rows whose response is missing or `hidden` add only their readings.
+
+    Units are numbered as by `units_of`.
+    """
     family, values = structure.family, typical_values(structure)
     y = structure.response.read(table)
-    seen = ~np.isnan(y)
+    seen = ~np.isnan(y) if hidden is None else ~(np.isnan(y) | hidden)
     fitted = table.take(seen)
     response = new_likelihood(family, y[seen], structure.response.read_trials(fitted))
     units = {latent.name: units_of(latent.readings.unit, table) for latent in structure.latents}

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
-from fieldfit.arrays import Array, shared
+import numpy as np
+
+from fieldfit.arrays import Array, Vector, shared
 from fieldfit.compiled import Record, helper, kernel, vectors
-from fieldfit.families.base import STALE, Family, Rows
+from fieldfit.families.base import SCORE, STALE, WEIGHT, Family, Rows
 
 
 class Likelihood(Record):
@@ -43,3 +45,39 @@ def begin_trial(likelihood: Likelihood, changing: int) -> None:
 @helper
 def accept_trial(likelihood: Likelihood) -> None:
     likelihood.current, likelihood.trial = likelihood.trial, likelihood.current
+
+
+class MaskedRows(Rows):
+    family: Callable[[Rows, int], None]
+    share: Vector
+
+
+def mask(likelihood: Likelihood, hidden: Array) -> None:
+    """Make some rows count for nothing, while they keep their predictors and their pattern."""
+    share = np.ones(len(likelihood.current.y))
+    share[hidden] = 1e-100  # not 0, since new weights are compared with old ones by their ratio
+    for name in ("current", "trial"):
+        rows = getattr(likelihood, name)
+        parts = {
+            part: getattr(rows, part)
+            for part in ("y", "extra", "eta", "log_density", "score", "weight")
+        }
+        setattr(likelihood, name, MaskedRows(family=likelihood.family, share=share, **parts))
+    likelihood.family = _evaluate_masked  # type: ignore[assignment]
+
+
+@kernel
+def _evaluate_masked(rows: MaskedRows, order: int) -> None:
+    rows.family(rows, order)
+    _scale(rows.log_density, rows.share)
+    for line in range(len(rows.eta)):
+        if order >= SCORE:
+            _scale(rows.score[line], rows.share)
+        if order >= WEIGHT:
+            _scale(rows.weight[line], rows.share)
+
+
+@helper
+def _scale(values: Vector, share: Vector) -> None:
+    for i in range(len(values)):
+        values[i] *= share[i]

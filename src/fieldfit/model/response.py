@@ -86,6 +86,11 @@ class Response:
     def _stretched(self, values: Array) -> Array:
         return values if (self.origin, self.width) == (0, 1) else self.origin + self.width * values
 
+    @property
+    def folded(self) -> bool:
+        """Whether −z stands for the same y as z."""
+        return self.transform is not None and TRANSFORMS[self.transform].rate is None
+
     def log_slope(self, z: Array) -> Array:
         """What turns a log density of z into one of y."""
         with np.errstate(divide="ignore"):

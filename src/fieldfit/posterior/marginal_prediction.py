@@ -11,6 +11,7 @@ from fieldfit.posterior.gaussians import Moments
 from fieldfit.posterior.normal_mixture import NormalMixture
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
+from fieldfit.posterior.row_mixture import RowMixture
 
 NUMBERS_PER_PASS = 24_000_000  # points × rows, for each factorisation of all the points
 NUMBERS_PER_BATCH = 100_000
@@ -103,6 +104,16 @@ def _moments(predictive: Predictive, rows: Array) -> Moments | None:
         return result.gaussians.fitted
     table = table if len(rows) == len(table) else table.take(rows)
     return result.gaussians.moments(predictive.terms[0], table, table.total(predictive.offsets[0]))
+
+
+def row_mixture(predictive: Predictive) -> RowMixture:
+    """For rows on which no term needs new coefficients. `predictive` holds the mixture's points."""
+    result, rows = predictive.draws.result, np.arange(len(predictive.table))
+    moments = _moments(predictive, rows)
+    assert result.gaussians and moments
+    others = list(scale_predictors(predictive, rows)) if len(predictive.terms) > 1 else []
+    weights = np.broadcast_to(result.gaussians.mixture.weights[:, None], moments.means.shape)
+    return RowMixture(rows, weights, np.array([moments.means, *others]), np.sqrt(moments.variances))
 
 
 def scale_predictors(predictive: Predictive, rows: Array) -> Array:

@@ -20,6 +20,8 @@ from fieldfit.posterior.row_mixture import RowMixture
 NUMBERS_PER_BATCH = 40_000  # points × rows
 MOST_LEVERAGE = 1 - 1e-9
 ROUNDED_LEVERAGE = 1 - 1e-6  # beyond this, rounding decides a point's CPO
+ROUGH_LEVERAGE = 0.95  # beyond this, what a Gaussian site leaves out may decide it
+LEAST_EFFECTIVE_SHARE = 0.1  # of the points' weights, once a row is left out
 
 
 class FittedRows(NamedTuple):
@@ -61,14 +63,14 @@ def mixtures(result: Result, rows: Array, leave_out: bool) -> Iterator[RowMixtur
             continue
         *_, cpo, leverage, pull = _at_points(result, batch, y[own], trials[own])
         eta[0] -= sd * pull / (1 - leverage)
-        with np.errstate(divide="ignore"):
-            shares = special.softmax(np.log(_sound(weights, leverage)) - cpo, axis=0)
+        shares = special.softmax(_log_shares(weights, leverage) - cpo, axis=0)
         yield RowMixture(own, shares, eta, sd / np.sqrt(1 - leverage))
 
 
-def _sound(weights: Array, leverage: Array) -> Array:
-    """The weights, but for points whose CPO is decided by rounding."""
-    return np.asarray(weights * (leverage <= np.maximum(ROUNDED_LEVERAGE, leverage.min(axis=0))))
+def _log_shares(weights: Array, leverage: Array) -> Array:
+    """The points' log weights for each row, without those whose CPO is decided by rounding."""
+    sound = leverage <= np.maximum(ROUNDED_LEVERAGE, leverage.min(axis=0))
+    return np.asarray(special.log_softmax(np.where(sound, np.log(weights), -np.inf), axis=0))
 
 
 @one_thread()
@@ -81,13 +83,18 @@ def row_criteria(result: Result) -> pd.DataFrame:
     for batch in fitted_rows(result):
         found = _at_points(result, batch, y[batch.rows], trials[batch.rows])
         mean, variance, fitted, cpo, leverage, _ = found
-        sound = _sound(weights, leverage)
+        log_shares = _log_shares(weights, leverage) - cpo
+        shares = special.softmax(log_shares, axis=0)
+        rough = np.sum(shares**2 / weights, axis=0) > 1 / LEAST_EFFECTIVE_SHARE
+        if not result.structure.family.quadratic:
+            rough |= np.sum(weights * leverage, axis=0) > ROUGH_LEVERAGE
         overall, jacobian = np.sum(weights * mean, axis=0), response.log_slope(y[batch.rows])
         columns = {
             "mean": overall + jacobian,
             "variance": np.sum(weights * (variance + (mean - overall) ** 2), axis=0),
             "fitted": special.logsumexp(fitted, axis=0, b=weights) + jacobian,
-            "cpo": jacobian - special.logsumexp(-cpo, axis=0, b=sound / sound.sum(axis=0)),
+            "cpo": jacobian - special.logsumexp(log_shares, axis=0),
+            "rough": rough,
         }
         parts.append(pd.DataFrame(columns, batch.rows))
     items = pd.concat(parts)

@@ -10,8 +10,9 @@ from fieldfit.arrays import Array
 from fieldfit.families.base import Family
 from fieldfit.linalg import one_thread
 from fieldfit.model.rows import standard_order
-from fieldfit.posterior import criteria, marginal_rows, serial
+from fieldfit.posterior import marginal_rows, serial
 from fieldfit.posterior.effects import Draws
+from fieldfit.posterior.items import Items
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.row_mixture import RowMixture
@@ -63,11 +64,13 @@ def _mixtures(result: Result, rows: Array, most: int, leave_out: bool) -> Iterat
         return
     draws = Draws.of(result, serial.affordable_draws(result, most))
     if leave_out:
-        yield from criteria.left_out_mixtures(draws, rows)
+        yield from Items(result, rows).left_out(draws)
         return
     predictive = Predictive(draws, result.table, range(len(result.structure.family.links)))
     series = serial.series_numbers(result, result.table)
-    for batch in predictive.batches(criteria.with_companions(result, rows, series), series):
+    if series is not None:  # each row is given those before it
+        rows = np.flatnonzero(result.structure.response.present(result.table))
+    for batch in predictive.batches(rows, series):
         eta = serial.conditioned(batch, batch.predictors(), on_later_rows=False)
         yield RowMixture.of_draws(batch.rows, eta)
 

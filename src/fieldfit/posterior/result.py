@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Mixture, Sample
+from fieldfit.engines.base import Engine, Mixture, Sample
 from fieldfit.formula.table import Table
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Structure
@@ -26,6 +26,7 @@ class Result:
     table: Table  # the rows that were kept, in the user's order
     columns: tuple[str, ...]  # those that the model uses
     sample: Sample | Mixture
+    engines: tuple[Engine, ...]  # the one that made it, and any that could have taken over
     seed: int
     notes: tuple[str, ...]
     problems: tuple[Problem, ...]

@@ -3,6 +3,7 @@
 Predictors are the Gaussian's mean and log sd, as (predictor, draw, row).
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from fieldfit.arrays import Array, Indices, Matrix, Vector, distinct, floats, indices, row_keys
 from fieldfit.compiled import kernel
 from fieldfit.formula.table import Table
+from fieldfit.linalg import analyse, factorise, new_factor, selected_inverse, solve
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.predictive import Batch, Predictive
 from fieldfit.posterior.result import Result
@@ -171,3 +173,44 @@ def _continue(whitening: Whitening, phi: Matrix, rows: Indices, z: Matrix) -> No
                 row = whitening.previous[row]
                 own[i] -= coefficients[k] * own[row]
             own[i] /= coefficients[start]
+
+
+def given_training(batch: Batch, errors: SerialErrors, hidden: Array) -> Array:
+    """The predictors of a batch's `hidden` rows, given its other rows, both earlier and later.
+
+    With u = L z, the hidden z have the precision H′H, where H is their columns of L.
+    """
+    eta, count = batch.predictors(), int(hidden.sum())
+    y = batch.draws.result.structure.response.read(batch.table)
+    z = floats(np.where(hidden, 0.0, (y - eta[0]) * np.exp(-eta[1])))
+    whitening, (u, pull) = errors.whitening(batch.table), np.zeros((2, len(y)))
+    first, second, rows, columns = _hidden_pairs(whitening, hidden)
+    keys, entry = np.unique(
+        (rows != columns) * count**2 + rows * count + columns, return_inverse=True
+    )
+    factor = new_factor(analyse(keys // count % count, keys % count, count))
+    eta = eta[:, :, hidden]
+    for draw, phi in enumerate(_phi(errors, batch.draws)):
+        set_phi(whitening, phi)
+        whiten(whitening, z[draw], u)
+        whiten_transposed(whitening, u, pull)
+        coefficients = whitening.coefficients
+        factorise(factor, np.bincount(entry, coefficients[first] * coefficients[second]))
+        eta[0, draw] -= np.exp(eta[1, draw]) * solve(factor, pull[hidden])
+        eta[1, draw] += 0.5 * np.log(selected_inverse(factor)[:count])
+    return eta
+
+
+def _hidden_pairs(whitening: Whitening, hidden: Array) -> list[Array]:
+    """Two entries of L in one line and in hidden columns: their coefficients, and those columns."""
+    starts, places = whitening.starts.astype(int), np.where(hidden, np.cumsum(hidden) - 1, -1)
+    start, length = starts[whitening.pattern], np.diff(starts)[whitening.pattern]
+    window, at = [], np.arange(len(hidden))
+    for lag in range(length.max()):
+        window.append(np.where(lag < length, places[at], -1))
+        at = whitening.previous[at]
+    parts = []
+    for a, b in itertools.combinations_with_replacement(range(len(window)), 2):
+        both = (window[a] >= 0) & (window[b] >= 0)
+        parts.append((start[both] + a, start[both] + b, window[a][both], window[b][both]))
+    return [np.concatenate(each) for each in zip(*parts, strict=True)]

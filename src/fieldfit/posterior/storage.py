@@ -7,6 +7,9 @@ import pandas as pd
 
 from fieldfit.arrays import Array
 from fieldfit.engines.base import Mixture, Sample
+from fieldfit.engines.laplace import Laplace
+from fieldfit.engines.mcmc import MCMC
+from fieldfit.engines.sir import SIR
 from fieldfit.errors import InputError
 from fieldfit.formula.table import Table, label, ordered_codes
 from fieldfit.io import archive
@@ -35,6 +38,7 @@ class SavedFit:
     constants: dict[str, float]
     columns: tuple[str, ...]
     sample: Sample | Mixture
+    engines: tuple[Laplace | MCMC | SIR, ...]
     seed: int
     notes: tuple[str, ...]
     problems: tuple[Problem, ...]
@@ -57,6 +61,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         dict(result.table.context),
         result.columns,
         result.sample,
+        tuple(each for each in result.engines if isinstance(each, Laplace | MCMC | SIR)),
         result.seed,
         result.notes,
         result.problems,
@@ -77,6 +82,7 @@ def load(path: str | os.PathLike[str]) -> Result:
         Table(frame, saved.constants),
         saved.columns,
         saved.sample,
+        saved.engines,
         saved.seed,
         saved.notes,
         saved.problems,

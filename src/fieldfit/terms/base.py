@@ -85,6 +85,11 @@ class Term:
         """Whether its coefficient's name and prior are those of the coefficient's exponential."""
         return False
 
+    @property
+    def pools_levels(self) -> bool:
+        """Whether the other levels of a factor tell what to expect of one without data."""
+        return False
+
     def basis(self, table: Table) -> Basis:
         return product(self.margins, [margin.read(table) for margin in self.margins], len(table))
 

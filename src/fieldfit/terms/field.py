@@ -90,6 +90,10 @@ class Field(Term):
         return self.margins[-1]
 
     @property
+    def pools_levels(self) -> bool:
+        return True
+
+    @property
     def copy_count(self) -> int:
         return self.size // self.margins[-1].size
 

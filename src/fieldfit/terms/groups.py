@@ -22,6 +22,10 @@ from fieldfit.terms.margins import Basis, Levels, product
 class Groups(Term):
     """The first margin is the grouping; any others multiply it."""
 
+    @property
+    def pools_levels(self) -> bool:
+        return True
+
     def penalty(self) -> penalties.Penalty:
         return penalties.diagonal(np.ones(self.size))
 

@@ -1,7 +1,6 @@
 """The Laplace engine's options, and its stages."""
 
 import math
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -19,6 +18,7 @@ from fieldfit.engines.laplace.pilot import first_peak, marginal_of
 from fieldfit.engines.laplace.support import members, support
 from fieldfit.engines.weights import resample
 from fieldfit.errors import InputError, counted
+from fieldfit.io.archive import storable
 from fieldfit.linalg import solve
 from fieldfit.model.structure import Structure
 
@@ -27,7 +27,7 @@ FEWEST_DRAWS, MOST_DRAWS = 500, 4_000
 MOST_SOLVES = 30  # for more variances than this, the selected inverse is quicker
 
 
-@dataclass(frozen=True)
+@storable
 class Laplace(Engine):
     """The nested Laplace approximation (INLA).
 

@@ -90,6 +90,16 @@ class Marginal:
         _constrain_all(self.nest, values)
         return values
 
+    def positions_of(self, values: Array) -> Array:
+        """The inverse of `values_at`."""
+        places, positions = [named.position for named in self.free], np.empty(values.shape)
+        kept = self.values[places]
+        for line, position in zip(values, positions, strict=True):
+            self.values[places] = line
+            _read_position(self.nest, position)
+        self.values[places] = kept
+        return np.asarray(np.linalg.solve(self.axes, (positions - self.origin).T).T)
+
     def spread(self) -> Spread:
         """At the position of the last call."""
         inverse = selected_inverse(self.approximation.factor)

@@ -10,7 +10,7 @@ from fieldfit.engines.laplace import scope
 from fieldfit.engines.laplace.marginal import NO_MODE, Marginal
 from fieldfit.engines.laplace.peak import Peak, climb, sharpen
 from fieldfit.errors import InputError
-from fieldfit.linalg import selected_inverse
+from fieldfit.linalg import Analysis, selected_inverse
 from fieldfit.model.approximation import follow_values
 from fieldfit.model.built import Built, settle
 from fieldfit.model.component import refuse_exact_fit
@@ -22,7 +22,11 @@ Report = Callable[[str, int, int], None]
 
 
 def marginal_of(
-    predictors: Sequence[Predictor], line: int, built: Built, report: Report
+    predictors: Sequence[Predictor],
+    line: int,
+    built: Built,
+    report: Report,
+    analysis: Analysis | None = None,
 ) -> Marginal:
     """For one of a likelihood's predictors. Only the mean's takes in the others' coefficients."""
     own, others = predictors[line], predictors[1:] if line == 0 else ()
@@ -31,7 +35,7 @@ def marginal_of(
     free = scope.hyperparameters(own, others)
     if len(free) > scope.MAX_HYPERPARAMETERS:
         free = scope.hyperparameters(own, ())
-    analysis = analysis_of(own, component.rows, component.columns)
+    analysis = analysis or analysis_of(own, component.rows, component.columns)
     for each in built.components:
         follow_values(each)
     return Marginal(component, siblings, analysis, free, report)

@@ -150,7 +150,7 @@ class Surface:
         for heat, share in ((self.temperature, count - scouts), (HOT * self.temperature, scouts)):
             listed = np.unique(resample(cloud.weights(heat), SHORTLIST))
             roots = self._roots(cloud.z[listed])
-            picked = _far_apart(roots, known, share)
+            picked = far_apart(roots, known, share)
             chosen, known = [*chosen, *listed[picked]], np.vstack([known, roots[picked]])
         return np.array(chosen)
 
@@ -173,7 +173,7 @@ def _quantile_shift(coordinates: Array, before: Array, after: Array) -> float:
     return float(max(shifts))
 
 
-def _far_apart(candidates: Array, known: Array, count: int) -> list[int]:
+def far_apart(candidates: Array, known: Array, count: int) -> list[int]:
     """Repeatedly the candidate furthest from all points so far, with a bias to the centre."""
     gaps = spatial.distance.cdist(candidates, known).min(axis=1)
     central, chosen = 1 / np.sqrt(2 + np.linalg.norm(candidates, axis=1)), []

@@ -1,6 +1,5 @@
 """The MCMC engine's options, and its stages."""
 
-from dataclasses import dataclass
 from numbers import Integral
 from typing import ClassVar
 
@@ -9,10 +8,12 @@ import numpy as np
 from fieldfit.engines.base import Engine, Job, Sample
 from fieldfit.engines.mcmc.chain import SHORT_SERIES, analyses, new_chain
 from fieldfit.engines.mcmc.run import COMFORTABLY_STORED, Run
-from fieldfit.engines.mcmc.runner import Runner, executor_for
+from fieldfit.engines.mcmc.runner import Runner
 from fieldfit.engines.mcmc.scouts import explore
 from fieldfit.engines.mcmc.start import start
+from fieldfit.engines.workers import executor_for
 from fieldfit.errors import InputError
+from fieldfit.io.archive import storable
 
 FIRST_DRAWS = 4_000  # over all chains
 FIRST_DRAWS_IF_LARGE = 1_600
@@ -20,7 +21,7 @@ FIRST_DRAWS_IF_SHORT = 12_000  # which cost little, and steady the ends of long-
 MAX_STORED = 1_000_000_000  # numbers, over all chains
 
 
-@dataclass(frozen=True)
+@storable
 class MCMC(Engine):
     """Markov chain Monte Carlo.
 

@@ -1,9 +1,8 @@
 """Running chains side by side, with progress and a prompt stop on Ctrl-C."""
 
 import contextlib
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,14 +55,3 @@ def _finished(task: Future[Any]) -> bool:
     with contextlib.suppress(TimeoutError):
         task.exception(POLL_SECONDS)
     return task.done()
-
-
-@contextlib.contextmanager
-def executor_for(given: Executor | None, chains: int) -> Iterator[Executor]:
-    """The user's executor, or else a thread for each core. The kernels do not hold the GIL."""
-    if given is not None:
-        yield given
-        return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(min(chains, cores or 1)) as threads:
-        yield threads

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from numbers import Integral
 from typing import ClassVar
 
@@ -15,6 +14,7 @@ from fieldfit.engines.sir.candidates import Adaptive, Batch, Candidates, FromPri
 from fieldfit.engines.sir.target import Target, free_quantities
 from fieldfit.engines.weights import MAX_PARETO_K, resample, smoothed_weights
 from fieldfit.errors import InputError, listing
+from fieldfit.io.archive import storable
 from fieldfit.model.structure import Structure
 from fieldfit.problem import Problem
 
@@ -34,7 +34,7 @@ LARGEST_BATCH = 200_000
 NEGLIGIBLE = 30.0  # below the largest log weight
 
 
-@dataclass(frozen=True)
+@storable
 class SIR(Engine):
     """Sampling-importance resampling, for models with few parameters.
 
