@@ -201,4 +201,4 @@ def test_maps_have_longitude_across_and_one_scale():
     maps = [ax for ax in figure.axes if ax.get_title().startswith("matern")]
     plt.close(figure)
     assert [ax.get_xlabel() for ax in maps] == ["lon", "lon"]
-    assert maps[0].collections[0].get_clim() == maps[1].collections[0].get_clim()
+    assert maps[0].images[0].get_clim() == maps[1].images[0].get_clim()

@@ -75,7 +75,7 @@ def _names(which: object) -> list[str]:
     for name in names or [""]:
         if not isinstance(name, str) or name not in PLOTS:
             raise InputError(f"There is no plot {name!r}. {choices(str(name), PLOTS)}")
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(map(str, names)))
 
 
 def _panels(request: Request, name: str) -> list[Panel]:

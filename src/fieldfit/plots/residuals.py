@@ -61,7 +61,7 @@ def _title(request: Request, start: str) -> str:
 
 
 def _tails(request: Request) -> Array:
-    return np.array([1 - request.level, 1 + request.level]) / 2
+    return np.array([(1 - request.level) / 2, (1 + request.level) / 2])
 
 
 def _pit(request: Request, ax: Axes) -> None:

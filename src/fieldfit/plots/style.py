@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpecBase
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
@@ -128,6 +129,7 @@ def _divide(ax: Axes, count: int) -> list[Axes]:
     gaps: dict[str, Any] = (
         {} if figure_of(ax).get_layout_engine() else {"wspace": 0.5, "hspace": 0.6}
     )
+    grid: GridSpecBase
     if place:
         grid = place.subgridspec(*shape, **gaps)
     else:

@@ -1,0 +1,40 @@
+"""Put a fit's words, tables and figures on one page."""
+
+import os
+
+import jinja2
+
+import fieldfit
+from fieldfit.io.atomic import check_writable, replacing
+from fieldfit.posterior.result import Result
+from fieldfit.report import words
+from fieldfit.report.figures import sections
+from fieldfit.report.tables import tables
+
+
+def write_report(result: Result, path: str | os.PathLike[str]) -> None:
+    check_writable(path)
+    page = _template().render(
+        version=fieldfit.__version__,
+        response=result.structure.response.name,
+        formula=result.specification.formula,
+        facts=words.facts(result),
+        parts=words.parts(result),
+        notes=result.notes,
+        problems=result.problems,
+        tables=tables(result),
+        sections=sections(result),
+    )
+    with replacing(path) as temporary:
+        temporary.write_bytes(page.encode(errors="replace"))  # a name may hold half a character
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("fieldfit.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html")
