@@ -7,8 +7,10 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, YAxis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.typing import ColorType
 
 from fieldfit.arrays import Array, distinct, row_keys
 from fieldfit.errors import InputError, counted
@@ -32,7 +34,9 @@ class _FewTicks(MaxNLocator):
     """As many as the axis has room for, since coordinates are long and a map may be narrow."""
 
     def __call__(self) -> Sequence[float]:
-        room = int(np.clip(self.axis.get_tick_space() // 1.6, 1, 4))  # type: ignore[union-attr]
+        assert isinstance(self.axis, Axis)
+        fewest = 2 if isinstance(self.axis, YAxis) else 1  # labels stack closer than they line up
+        room = int(np.clip(self.axis.get_tick_space() // 1.6, fewest, 4))
         self.set_params(nbins=room, min_n_ticks=min(room, 2), steps=[1, 2, 2.5, 5, 10])
         return super().__call__()
 
@@ -41,7 +45,7 @@ def figure_of(ax: Axes) -> Figure:
     return ax.figure.figure  # the second step leaves a subfigure
 
 
-def draw_edges(ax: Axes, vertices: Array, triangles: Array, colour: str = "0.55") -> None:
+def draw_edges(ax: Axes, vertices: Array, triangles: Array, colour: ColorType = "0.55") -> None:
     width = float(np.clip(20 / math.sqrt(len(vertices)), 0.1, 0.6))
     edges, nodes = ax.triplot(*vertices.T, triangles, color=colour, linewidth=width)
     edges.set(gid="mesh", label="Mesh", rasterized=len(triangles) > MOST_VECTORS)

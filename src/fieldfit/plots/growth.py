@@ -31,7 +31,7 @@ from fieldfit.posterior.averages import rows_with
 from fieldfit.posterior.correlogram import autocorrelation
 from fieldfit.posterior.growth import curve_effect
 from fieldfit.posterior.result import Result
-from fieldfit.posterior.subsample import some_rows
+from fieldfit.posterior.subsample import some_rows, thinned
 from fieldfit.posterior.summaries import describe
 from fieldfit.posterior.typical import curve_of, treatment_name, treatments
 
@@ -52,7 +52,7 @@ def autocorrelations(request: Request) -> list[Panel]:
     if not structure.errors:
         raise NotApplicable("the model has no ar() term to say which rows form a series")
     kinds = (False, True) if structure.serial else (False,)
-    tables = functools.cache(lambda: [autocorrelation(result, whitened) for whitened in kinds])
+    tables = functools.cache(lambda: [autocorrelation(thinned(result), each) for each in kinds])
     return [functools.partial(_correlogram, tables, column) for column in ("acf", "pacf")]
 
 
@@ -103,7 +103,8 @@ def _fitted_curves(request: Request, ax: Axes) -> None:
         _data(result, table, setting, colour, ax)
         draw_band(ax, time, band, colour, legend_label(treatment_name(setting)), request.intervals)
     if 1 < len(bands) <= len(COLOURS):
-        ax.legend()
+        first, *_, last = bands[0][2]["mean"]
+        ax.legend(loc="upper left" if first < last else "upper right")
     title = curve_of(result).label + f", with {percent(request.level)} band" * request.intervals
     if len(bands) > MOST_TREATMENTS:
         title += f" ({MOST_TREATMENTS} of {len(bands):,} treatments)"
@@ -148,6 +149,7 @@ def _correlogram(computed: Callable[[], list[Any]], column: str, ax: Axes) -> No
         )
     ax.axhline(0, color="black", linewidth=0.8)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(title=f"{column.upper()} of the residuals", xlabel="Lag, in steps", ylim=(-1, 1))
-    ax.set_ylabel("Correlation")
-    ax.legend()
+    ax.set(title=f"{column.upper()} of the residuals", xlabel="Lag, in steps")
+    top = 1.3 * max(2 * limit.max(), *(table[column].abs().max() for table in tables))
+    ax.set(ylabel="Correlation", ylim=(-min(top, 1.2), min(top, 1.2)))
+    ax.legend(loc="lower center", ncols=2, borderaxespad=0)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
@@ -29,6 +30,7 @@ LEVELS_AT_ONCE = 12  # which share their colour scales
 LEVELS_IN_A_ROW = 3
 MOST_PLACES = 5_000  # more would hide the image
 CLIPPED = 0.01  # the share of pixels beyond the colours, so that a wild rim does not set them
+WIDE = 1.7  # a map of this shape has more room for its colour bar below than beside it
 DEGREES = 4326
 
 
@@ -143,10 +145,14 @@ def _image(
     )
     title = f"{placed.term.label} {levels_of(placed.term)[copy]}".strip()
     label = effect_label(request.result, placed) if quantity == "mean" else "Posterior sd"
-    ax.figure.colorbar(image, ax=ax, label=shortened(label, LABEL_WIDTH), extend=beyond, shrink=0.9)
+    is_wide = frame.is_map and right - left > WIDE * (top - bottom)
+    side: dict[str, Any] = {"location": "bottom", "aspect": 28} if is_wide else {}
+    label = shortened(label, LABEL_WIDTH)
+    bar = ax.figure.colorbar(image, ax=ax, label=label, extend=beyond, shrink=0.9, **side)
+    bar.locator = MaxNLocator(5, steps=[1, 2, 5, 10])
     ax.set(title=title if quantity == "mean" else f"Sd of {title}", facecolor="0.88")
     if request.mesh and isinstance(placed.term.margins[-1], Nodes):
-        draw_edges(ax, *_mesh_arrays(placed, frame), colour="0.3")
+        draw_edges(ax, *_mesh_arrays(placed, frame), colour=("black", 0.3))
     if len(np.unique(raster.points @ [1, 1j])) <= MOST_PLACES:
         draw_places(ax, raster.points, "black", size=0.7)
     _finish(ax, request, frame)

@@ -11,9 +11,9 @@ from fieldfit.errors import InputError
 from fieldfit.model.structure import Placed
 from fieldfit.plots.style import LEVEL, MOST_POINTS
 from fieldfit.posterior.predictive import matching
-from fieldfit.posterior.residuals import residuals
+from fieldfit.posterior.residuals import MOST_DRAWS, residuals
 from fieldfit.posterior.result import Result
-from fieldfit.posterior.subsample import some_rows
+from fieldfit.posterior.subsample import draws_for, some_linked_rows
 from fieldfit.posterior.summaries import check_level
 from fieldfit.posterior.terms import covariate_names
 
@@ -62,5 +62,6 @@ class Request:
     def left_out(self) -> pd.Series:
         """Leave-one-out quantile residuals by row number, of some rows if there are many."""
         most = MOST_ROWS_BY_QUADRATURE if self.result.gaussians else MOST_POINTS
-        rows = some_rows(self.result, most)
-        return pd.Series(residuals(self.result, leave_out=True, rows=rows).to_numpy()[rows], rows)
+        rows, needed = some_linked_rows(self.result, most)
+        found = residuals(self.result, min(MOST_DRAWS, draws_for(needed)), True, rows)
+        return pd.Series(found.to_numpy()[rows], rows)

@@ -159,8 +159,10 @@ def _variogram(request: Request, locations: Locations, ax: Axes) -> None:
     ax.axhline(residuals.var(ddof=1), color=GREY, linewidth=0.8, gid="variance")
     ax.plot(distance, table["semivariance"], "o-", color=COLOURS[0], ms=4, gid="semivariance")
     unit = "metres" if locations.projection else " and ".join(locations.names)
-    top = 1.15 * table[["semivariance", "upper"]].max(axis=None)
-    ax.set(xlabel=f"Distance in {unit}", ylabel="Semivariance", xlim=(0, None), ylim=(0, top))
+    # Many pairs make the band so narrow that an axis from zero would hide it.
+    low, high = np.quantile(table[["semivariance", "lower", "upper"]], [0, 1])
+    ax.set_ylim(max(low - 0.6 * (high - low), 0), high + 0.3 * (high - low))
+    ax.set(xlabel=f"Distance in {unit}", ylabel="Semivariance", xlim=(0, None))
     ax.locator_params(axis="x", nbins=5)
     ax.set_title("Residual variogram" + of_rows(len(rows), result.fitted_count))
     ax.legend(loc="lower right")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -89,7 +90,10 @@ def _fit_text(ax: Axes) -> None:
     """Wrap long names. Only text with a `$` stays literal, so that users can add mathematics."""
     widths = {ax.title: TITLE_WIDTH, ax.xaxis.label: TITLE_WIDTH, ax.yaxis.label: LABEL_WIDTH}
     for text, width in widths.items():
-        lines = (shortened(line, 2 * width - 10) for line in text.get_text().split("\n"))
+        whole = text.get_text()
+        if len(whole) > width:  # a count such as (500 of 9,000 rows) is kept in one piece
+            whole = re.sub(r" (?=\([\d,]+ [^()]*\)$)", "\n", whole)
+        lines = (shortened(line, 2 * width - 10) for line in whole.split("\n"))
         text.set_text("\n".join(textwrap.fill(line, width) for line in lines))
     ticks = [tick.label1 for axis in (ax.xaxis, ax.yaxis) for tick in axis.majorTicks]
     for text in (*widths, *ticks):
@@ -103,7 +107,7 @@ def _shape(count: int) -> tuple[int, int]:
 
 def _new_axes(count: int) -> list[Axes]:
     rows, columns = _shape(count)
-    width, height = PANEL_SIZE
+    width, height = np.multiply(PANEL_SIZE, 1.25 if count <= 2 else 1)
     figure = plt.figure(figsize=(width * columns, height * rows), layout="constrained")
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 

@@ -101,13 +101,20 @@ def _frame(places: Places) -> tuple[Array, Array, tuple[int, int]]:
 
 
 def _near(points: Array, low: Array, high: Array, shape: tuple[int, int], share: float) -> Array:
-    """The pixels within a `share` of the data's diagonal of a point, or more if they are sparse."""
+    """The pixels around the points, with gaps bridged from a `share` of their diagonal away.
+
+    The rim is narrower than that, as its large sds would use up the colours. Sparse points reach
+    further.
+    """
     empty = np.ones(shape, bool)
     pixels = np.clip((points - low) / (high - low) * shape, 0, np.subtract(shape, 1)).astype(int)
     empty[tuple(pixels[np.isfinite(points).all(axis=1)].T)] = False
     diagonal = np.linalg.norm(np.ptp(pixels, axis=0))
-    reach = diagonal * max(share, 0.6 / math.sqrt(np.sum(~empty)))
-    return np.asarray(ndimage.distance_transform_edt(empty) <= max(reach, 0.02 * PIXELS))
+    rim = max(diagonal * 0.6 / math.sqrt(np.sum(~empty)), 0.02 * PIXELS)
+    bridge = max(diagonal * share, rim)
+    pad = math.ceil(bridge) + 1
+    covered = ndimage.distance_transform_edt(np.pad(empty, pad, constant_values=True)) <= bridge
+    return np.asarray(ndimage.distance_transform_edt(covered)[pad:-pad, pad:-pad] > bridge - rim)
 
 
 def _lattice(places: Places, low: Array, high: Array, shape: tuple[int, int]) -> Mesh:
