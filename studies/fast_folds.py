@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import fieldfit as ff
+from fieldfit.engines.laplace import exploration
 from fieldfit.validation import refits, running
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -56,7 +57,9 @@ def cases():
 
 
 def without_shortcuts(fit, scheme):
+    """Each refit integrates as finely as the engine does for a wide posterior."""
     with (
+        mock.patch.object(exploration, "WIDE", 0.0),
         mock.patch.object(running, "conditioned", return_value=()),
         mock.patch.object(running, "reweighted", return_value=()),
         mock.patch.object(refits, "refit_nearby", return_value=None),

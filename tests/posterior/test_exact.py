@@ -11,7 +11,7 @@ from scipy import special, stats
 
 import fieldfit as ff
 from fieldfit.engines.mcmc.chain import Chain
-from fieldfit.posterior import criteria
+from fieldfit.posterior import criteria, items
 from fieldfit.posterior.terms import true_value_draws
 from tests.engines import twin
 
@@ -307,7 +307,7 @@ def test_criteria_integrate_each_unit_over_its_readings(linked, monkeypatch):
         residuals = data.y[data["plot"] == plot.plot].to_numpy() - expected
         log_densities.append(normal_log_density(residuals, variance[..., None] + noise)[::5])
     expected, found = by_definition(np.transpose(log_densities), np.zeros(1)), fit.criteria()
-    budget = criteria.NODE_TOLERANCE * len(
+    budget = items.NODE_TOLERANCE * len(
         plots
     )  # of the quadrature, if all its errors had one sign
     assert found["lpml"] == pytest.approx(expected["lpml"], abs=budget)

@@ -65,7 +65,7 @@ class CrossValidation:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
     def plot(self, which: str | Sequence[str] | None = None, *, ax: Any = None) -> Figure:
-        """``"predictions"`` against observations, the ``"pit"`` histogram, or the map of ``"folds"``.
+        """Draw the ``"predictions"``, the ``"pit"`` histogram, or the map of the ``"folds"``.
 
         By default the predictions, and for a spatial scheme the map. `ax` is as in `Fit.plot`.
         """

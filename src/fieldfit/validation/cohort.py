@@ -89,7 +89,7 @@ def _matching_rows(table: Table, first: Result, other: Result, names: str) -> Ar
     if len(own) != len(table):
         raise InputError(
             f"{names} were fitted to different rows ({len(table):,} and {len(own):,}), so their "
-            "scores do not compare. Drop the rows that any model cannot use, and fit them all again."
+            "scores do not compare. Drop the rows that any model cannot use, and fit all again."
         )
     wanted, found, misses = _observed(first, table), _observed(other, own), []
     for order in _orders(table, own, first, other):
@@ -99,8 +99,9 @@ def _matching_rows(table: Table, first: Result, other: Result, names: str) -> Ar
     responses = (f"'{each.structure.response.name}'" for each in (first, other))
     raise InputError(
         f"{names} describe different numbers: {' and '.join(responses)} differ in "
-        f"{counted(int(misses[0].sum()), 'row')}, such as {table.where(misses[0])}. Fit one response "
-        "on the same rows. A transformation counts only if the formula makes it, as in 'log(y) ~ x'."
+        f"{counted(int(misses[0].sum()), 'row')}, such as {table.where(misses[0])}. Fit one "
+        "response on the same rows. A transformation counts only if the formula makes it, as in "
+        "'log(y) ~ x'."
     )
 
 

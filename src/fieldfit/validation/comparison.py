@@ -69,7 +69,7 @@ def _pointwise(cohort: Cohort, name: str, units: Array) -> pd.DataFrame:
         return pointwise(result).loc[own[np.unique(units, return_index=True)[1]]]
     if result.structure.serial:
         raise InputError(
-            f"'{name}' has ar(), so it cannot hold out whole units as the other models must. {REMEDY}"
+            f"'{name}' has ar(), so it cannot hold out whole units as the others must. {REMEDY}"
         )
     groups = np.full(len(result.table), -1)
     groups[rows] = units

@@ -18,15 +18,15 @@ from fieldfit.engines.laplace.marginal import Marginal
 from fieldfit.formula.table import Table
 from fieldfit.linalg import InverseProducts
 from fieldfit.posterior.row_mixture import RowMixture
-from fieldfit.validation.emulation import HOT, Emulator, first_points
+from fieldfit.validation.emulation import Chart, Emulator, cloud_for
 from fieldfit.validation.folds import Fold
 from fieldfit.validation.surroundings import Surroundings
 
 FIRST_POINTS, MORE_POINTS = 8, 6  # for each hyperparameter
-MOST_ROUNDS = 8
+FEWEST_ROUNDS, MOST_ROUNDS = 3, 8
 MOST_DIMENSIONS = 6
-TOLERANCE = 0.015  # the last change of a predictive mean or sd, over that sd
-LEAST_EFFECTIVE = 30  # size of the cloud
+TOLERANCE = 0.02  # the last change of a predictive mean or sd, over that sd
+FIRST_SPREAD = 1.3  # of a fold's cloud
 MOST_NUMBERS = 25_000_000
 ROUNDED = 1e-9  # a smaller share of V left in A is lost in rounding
 # In the units of `Surroundings.cost`: a call from Python, and the evaluations in a refit.
@@ -45,63 +45,59 @@ class Point(NamedTuple):
 class Progress:
     """What is known of one fold."""
 
-    def __init__(self, fold: Fold) -> None:
+    def __init__(self, fold: Fold, chart: Chart) -> None:
         self.fold, self.heights, self.eta = fold, list[float](), list[Array]()
         self.hidden = np.r_[np.setdiff1d(fold.hidden, fold.tests), fold.tests]
         self._moments, self.settled = np.full((2, 1), np.nan), False
+        self._frame = 0 * chart.centre, FIRST_SPREAD * chart.root
 
-    def update(self, emulator: Emulator) -> Array | None:
-        """Returns where in the cloud it wants more points, or None if it lies beyond the cloud."""
-        falls = emulator.falls(np.array(self.heights))
-        weights, eta = emulator.weights(falls), np.array(self.eta)
-        shares, components = emulator.components(weights, eta)
-        self.mixture = RowMixture.of_draws(
-            self.fold.tests, components.swapaxes(0, 1), shares[:, None]
-        )
+    def update(self, emulator: Emulator, folds: int) -> Array:
+        """Returns where it wants more points."""
+        cloud = cloud_for(emulator, np.array(self.heights), self._frame)
+        shares, eta = cloud.components(np.tensordot(emulator.to_coefficients, self.eta, 1))
+        self.mixture = RowMixture.of_draws(self.fold.tests, eta.swapaxes(0, 1), shares[:, None])
         mean, spread = self.mixture.predictor()
         sd = np.sqrt(spread**2 + self.mixture.average(np.exp(2 * self.mixture.eta[1])))
         before, self._moments = self._moments, np.array([mean, sd])
-        self.settled = bool(np.all(np.abs(self._moments - before) < TOLERANCE * sd))
-        if weights @ weights > 1 / LEAST_EFFECTIVE and not np.isnan(before).any():
-            return None
-        return emulator.weights(falls, HOT)
+        self._frame = cloud.frame(emulator.chart)
+        self.settled = cloud.is_even and bool(np.all(abs(self._moments - before) < TOLERANCE * sd))
+        return cloud.wanted(folds)
 
 
 def conditioned(
     around: Surroundings, table: Table, folds: Sequence[Fold], report: Callable[[], None]
 ) -> Iterator[tuple[Fold, RowMixture]]:
     """Those folds for which this is accurate, and quicker than a refit."""
-    dimensions, left = len(around.centre), [Progress(fold) for fold in folds]
+    dimensions = len(around.centre)
     if not around.structure.family.quadratic or dimensions > MOST_DIMENSIONS * around.integrated:
         return
     marginal, known = around.marginal(), np.zeros((0, dimensions))
-    points = (
-        first_points(dimensions, 2 + FIRST_POINTS * dimensions)
-        if dimensions
-        else known.sum(0)[None]
-    )
-    for _ in range(MOST_ROUNDS):
+    chart = _chart(around, marginal)
+    left = [Progress(fold, chart) for fold in folds]
+    points = chart.first_points(2 + FIRST_POINTS * dimensions) if dimensions else np.zeros((1, 0))
+    for rounds in range(1, MOST_ROUNDS + 1):
         if not (left and _is_worthwhile(around, left, len(points) * (1 if len(known) else 3))):
             return
-        sound = list(_evaluate(around, marginal, table, left, points, report))
+        sound = list(_evaluate(around, marginal, table, left, chart.positions(points), report))
         known = np.vstack([known, points[sound]])
         if not dimensions:
             for each in left if len(known) else ():
                 yield each.fold, RowMixture.of_draws(each.fold.tests, each.eta[0][:, None])
         if len(known) < dimensions + 2:
             return
-        emulator = Emulator(known)
-        demand, unsettled = np.zeros(len(emulator.cardinal)), []
-        for each in left:
-            if (wanted := each.update(emulator)) is None:
-                continue
-            if each.settled:
-                yield each.fold, each.mixture
-            else:
-                unsettled.append(each)
-                np.maximum(demand, wanted, out=demand)
-        if left := unsettled:
-            points = emulator.more_points(demand, MORE_POINTS * dimensions)
+        emulator = Emulator(chart, known)
+        wanted = {each: each.update(emulator, len(left)) for each in left}
+        if rounds >= FEWEST_ROUNDS:
+            yield from ((each.fold, each.mixture) for each in left if each.settled)
+            left = [each for each in left if not each.settled]
+        if left:
+            candidates = np.vstack([wanted[each] for each in left])
+            points = chart.further_points(candidates, known, MORE_POINTS * dimensions)
+
+
+def _chart(around: Surroundings, marginal: Marginal) -> Chart:
+    noise = np.array([each.name == "sigma" for each in marginal.free], bool)
+    return Chart(around.centre, around.covariance, noise)
 
 
 def _is_worthwhile(around: Surroundings, left: list[Progress], points: int) -> bool:
@@ -124,15 +120,15 @@ def _evaluate(
     marginal: Marginal,
     table: Table,
     left: list[Progress],
-    points: Array,
+    positions: Array,
     report: Callable[[], None],
 ) -> Iterator[bool]:
     """Tell each fold about each point, unless rounding spoils that point. Yields if it did."""
     rows = _union(left, around)
-    own, places = table.take(rows), [np.searchsorted(rows, each.hidden) for each in left]
+    own, places = table.take(rows), [np.asarray(rows.searchsorted(f.hidden)) for f in left]
     bases = [term.basis(own).matrix(term.size) for term in around.structure.predictors[0].terms]
     products = InverseProducts(around.analysis, sparse.hstack(bases, format="csr"))
-    for position in around.centre + points @ np.linalg.cholesky(around.covariance).T:
+    for position in positions:
         report()
         try:
             point = _point(marginal, position, around.places(rows), products)

@@ -101,8 +101,8 @@ def _usable_folds(cohort: Cohort, plan: Plan) -> tuple[list[Fold], list[Problem]
         unknown, levels = needs.lacking(tests, hidden)
         if unknown.any():
             message = (
-                f"The training rows of fold {name} lack {levels}, so {counted(unknown.sum(), 'row')} "
-                "cannot be predicted or scored."
+                f"The training rows of fold {name} lack {levels}, so "
+                f"{counted(unknown.sum(), 'row')} cannot be predicted or scored."
             )
             remedy = "Merge rare levels, or make the factor a random term such as (1 | factor)."
             lacking.append(Problem(message, remedy))
@@ -151,8 +151,8 @@ def _fold_problems(
     if not doubts:
         return _some(failed)
     names, first = listing((plan.names[n] for n in doubts), 5), next(iter(doubts.values()))
-    message = f"The refit{subject} is doubtful in {counted(len(doubts), 'fold')} ({names}). {first.message}"
-    return [*_some(failed), Problem(message, first.remedy)]
+    message = f"The refit{subject} is doubtful in {counted(len(doubts), 'fold')} ({names})."
+    return [*_some(failed), Problem(f"{message} {first.message}", first.remedy)]
 
 
 def _predictions(done: Mapping[int, Outcome], result: Result, rows: Array) -> pd.DataFrame:

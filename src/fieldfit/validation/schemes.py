@@ -47,7 +47,7 @@ class Groups(Scheme):
         if len(levels) < (self.k or 2):
             raise InputError(
                 f"There are more folds ({self.k or 'at least 2'}) than groups: '{self.column}' has "
-                f"{counted(len(levels), 'level')}. {'Lower k=' if self.k else 'Use another column'}."
+                f"{counted(len(levels), 'level')}. Use {'a lower k=' if self.k else 'another'}."
             )
         if linked(groups, deck.cohort.units()).max() + 1 < len(levels):
             raise InputError(

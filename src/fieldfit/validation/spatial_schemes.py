@@ -148,8 +148,8 @@ class BufferedLOO(Scheme):
         ]
         if not ranges:
             raise InputError(
-                f"The model has no field in {' and '.join(locations.names)} whose range could be the "
-                "buffer. Give radius=, such as the range of fit.plot('variogram')."
+                f"The model has no field in {' and '.join(locations.names)} whose range could be "
+                "the buffer. Give radius=, such as the range of fit.plot('variogram')."
             )
         cap = _largest_distance(locations.planar) / 4
         if max(ranges) > cap:

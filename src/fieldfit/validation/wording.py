@@ -45,7 +45,8 @@ def _cells(table: pd.DataFrame) -> pd.Series:
 
 def _remarks(found: Validation) -> Iterator[str]:
     yield "Lower is better for rmse, mae and crps; higher for log, spherical and quadratic."
-    yield f"In brackets, {100 * found.level:g}% intervals. coverage is that of {100 * found.level:g}% predictive intervals."
+    level = f"{100 * found.level:g}%"
+    yield f"In brackets, {level} intervals. coverage is that of {level} predictive intervals."
     for name, predictions in found.predictions.items():
         if rows := int(predictions["quadratic"].isna().sum()):
             subject = f" under '{name}'" if len(found.predictions) > 1 else ""

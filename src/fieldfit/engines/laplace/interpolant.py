@@ -22,7 +22,9 @@ class Interpolant:
 
     def __init__(self, points: Array, values: Array, before: "Interpolant | None" = None) -> None:
         self.points, dimensions = points, points.shape[1]
-        lengths = before.lengths if before else np.full(dimensions, FIRST_LENGTH)
+        # Among many axes, most do not interact, so their lengths start long.
+        first = LONGEST if dimensions > FEW_AXES else FIRST_LENGTH
+        lengths = before.lengths if before else np.full(dimensions, first)
         some = slice(None, None, math.ceil(len(values) / TUNING_POINTS))
         best = _krige(points[some] / lengths, values[some])[1]
         singly = np.eye(dimensions) if dimensions > FEW_AXES else ()
