@@ -242,11 +242,14 @@ class Fit:
         request = Request(self._result, term, by, priors, intervals, level, mesh, outline, coords)
         return plot(request, which, ax)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one offline HTML file: the model in words, its checks, tables and plots."""
+    def report(self, path: str | os.PathLike[str], *, progress: bool | None = None) -> None:
+        """Write one offline HTML file: the model in words, its checks, tables and plots.
+
+        `progress` is as for `fit`.
+        """
         from fieldfit.report.page import write_report
 
-        write_report(self._result, path)
+        write_report(self._result, path, progress)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit, with its data, to one file that `load` opens."""

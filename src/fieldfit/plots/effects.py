@@ -31,6 +31,7 @@ from fieldfit.terms.margins import Levels, Value
 from fieldfit.terms.matern import Nodes
 
 CURVES_PER_PANEL = 6
+LEGEND_WIDTH = 20  # characters, so that two columns fit
 
 Effect = Callable[[], pd.DataFrame]
 
@@ -95,10 +96,12 @@ def _curves(request: Request, placed: Placed, table: Effect, copies: Array, ax: 
     parts = np.arange(len(table())).reshape(len(levels), -1)
     for copy, colour in zip(copies, COLOURS, strict=False):
         _curve(ax, table().iloc[parts[copy]], colour, levels[copy] or term.label, request)
-    if len(levels) > 1:
-        ax.legend()
     present = result.structure.response.present(result.table)
     _rug(ax, covariate_values(result, term.margins[-1])[present], table())
+    if len(levels) > 1:
+        low, high = ax.get_ylim()  # bands fill a panel, so the legend gets room above them
+        ax.set_ylim(low, high + 0.09 * math.ceil(len(copies) / 2) * (high - low))
+        ax.legend(loc="upper center", ncols=2, borderaxespad=0, columnspacing=1, handlelength=1.2)
     centred = ", each level centred" * (len(levels) > 1 and bool(smooth_axes(term)))
     ax.set(title=term.label + centred, ylabel=effect_label(result, placed))
 
@@ -118,7 +121,9 @@ def _covariates(table: pd.DataFrame) -> list[str]:
 
 def _curve(ax: Axes, table: pd.DataFrame, colour: str, label: str, request: Request) -> None:
     near, covariate = table[~table["extrapolated"]], _covariates(table)[-1]
-    draw_band(ax, near[covariate], near, colour, legend_label(label), request.intervals)
+    draw_band(
+        ax, near[covariate], near, colour, legend_label(label, LEGEND_WIDTH), request.intervals
+    )
     ax.set_xlabel(covariate)
 
 

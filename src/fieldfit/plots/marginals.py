@@ -82,7 +82,8 @@ def _coefficient_names(result: Result) -> list[str]:
     spreads += [latent.predictors[1] for latent in structure.latents]
     alone = {term.label for predictor in spreads for term in predictor.terms if term.logged}
     terms = [placed.term for placed in structure.placed() if placed.term.label not in alone]
-    return [name for term in terms for name in term.coefficient_names()]
+    own = {name for term in terms for name in term.coefficient_names()}
+    return [name for name in result.marginals if name in own]
 
 
 def _free(result: Result, names: list[str], noun: str) -> list[str]:

@@ -161,9 +161,9 @@ def draw_reference(ax: Axes, x: Any, lower: Any, upper: Any, label: str | None =
     )
 
 
-def legend_label(name: object) -> str:
+def legend_label(name: object, width: int = TICK_WIDTH) -> str:
     """Matplotlib hides a label that starts with an underscore."""
-    text = shortened(name)
+    text = shortened(name, width)
     return f" {text}" if text.startswith("_") else text
 
 

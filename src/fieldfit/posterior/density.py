@@ -41,7 +41,12 @@ def prior_density(parameter: Parameter | None, grid: Array) -> Array | None:
     if parameter is None:
         return None
     constant = parameter.prior.log_integral(parameter.lower, parameter.upper)
-    return None if math.isnan(constant) else np.exp(parameter.log_densities(grid) - constant)
+    if math.isnan(constant):
+        return None
+    # At a limit itself the density counts as zero, which would put a cliff at the end of a line.
+    inset, (lower, upper) = 1e-6 * np.ptp(grid), support(parameter)
+    inside = np.clip(grid, lower + inset, upper - inset)
+    return np.asarray(np.exp(parameter.log_densities(inside) - constant))
 
 
 def _grid(ordered: Array, lower: float, upper: float) -> Array:

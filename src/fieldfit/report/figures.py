@@ -4,6 +4,7 @@ import base64
 import functools
 import io
 import warnings
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from matplotlib.figure import Figure
 
 from fieldfit.errors import counted
 from fieldfit.plots.catalogue import PLOTS
-from fieldfit.plots.marginals import MOST_DENSITIES
 from fieldfit.plots.request import NotApplicable, Request
 from fieldfit.plots.rows import mean_is_predictor
 from fieldfit.plots.style import PANEL_SIZE, Panel, grid_of, styled
@@ -41,21 +41,19 @@ class Plot(NamedTuple):
     gaps: list[str]
 
 
-def sections(result: Result) -> dict[str, list[Plot]]:
-    # Priors would turn one panel of many coefficients into a panel for each.
-    count = sum(len(placed.term.coefficient_names()) for placed in result.structure.placed())
-    usual, plain = Request(result, priors=True), Request(result)
-    requests = {"coefficients": usual if count <= MOST_DENSITIES else plain}
-    repeated = {"predictor"} if mean_is_predictor(result) else set()
-    found = {}
+def sections(result: Result, report: Callable[[str, int, int], None]) -> dict[str, list[Plot]]:
+    request, found = Request(result, priors=True), {heading: list[Plot]() for heading in SECTIONS}
+    wanted = [
+        (heading, name, caption)
+        for heading, captions in SECTIONS.items()
+        for name, caption in captions.items()
+        if not (name == "predictor" and mean_is_predictor(result))  # "fitted" shows the same
+    ]
     with style.context(["default", SVG]):  # the user's own style may be dark, or need LaTeX
-        for heading, captions in SECTIONS.items():
-            plots = [
-                _plot(requests.get(name, usual), name, caption)
-                for name, caption in captions.items()
-                if name not in repeated
-            ]
-            found[heading] = [plot for plot in plots if plot.images or plot.gaps]
+        for done, (heading, name, caption) in enumerate(wanted, 1):
+            plot = _plot(request, name, caption)
+            found[heading] += [plot] if plot.images or plot.gaps else []
+            report("Drawing plots", done, len(wanted))
     return found
 
 
@@ -75,7 +73,10 @@ def _plot(request: Request, name: str, caption: Caption) -> Plot:
 
 def _panels(request: Request, name: str) -> list[Panel]:
     try:
-        return PLOTS[name].panels(request)
+        panels = PLOTS[name].panels(request)
+        # Without their priors, many coefficients share a panel.
+        is_crowded = name == "coefficients" and len(panels) > MOST_PANELS
+        return PLOTS[name].panels(Request(request.result)) if is_crowded else panels
     except NotApplicable:
         return []
 

@@ -7,13 +7,17 @@ import jinja2
 import fieldfit
 from fieldfit.io.atomic import check_writable, replacing
 from fieldfit.posterior.result import Result
+from fieldfit.progress import reporting
 from fieldfit.report import words
 from fieldfit.report.figures import sections
 from fieldfit.report.tables import tables
 
 
-def write_report(result: Result, path: str | os.PathLike[str]) -> None:
+def write_report(result: Result, path: str | os.PathLike[str], progress: bool | None) -> None:
     check_writable(path)
+    with reporting(progress) as report:
+        report("Making tables", 0, 1)
+        found = {"tables": tables(result), "sections": sections(result, report)}
     page = _template().render(
         version=fieldfit.__version__,
         response=result.structure.response.name,
@@ -22,8 +26,7 @@ def write_report(result: Result, path: str | os.PathLike[str]) -> None:
         parts=words.parts(result),
         notes=result.notes,
         problems=result.problems,
-        tables=tables(result),
-        sections=sections(result),
+        **found,
     )
     with replacing(path) as temporary:
         temporary.write_bytes(page.encode(errors="replace"))  # a name may hold half a character

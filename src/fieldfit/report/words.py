@@ -23,6 +23,7 @@ from fieldfit.terms.smooth import Smooth
 from fieldfit.terms.spline import Spline
 
 MEANINGS = {"mu": "the mean", "sigma": "the standard deviation", "phi": "the precision"}
+CONSTANT = "A constant."
 
 Entry = tuple[str, str]  # a name, and what it means
 
@@ -36,7 +37,7 @@ def facts(result: Result) -> list[Entry]:
     return [
         ("Response", _response(result)),
         ("Family", _family(result)),
-        ("Data", f"Fitted to {', with '.join(data_sizes(result))}."),
+        ("Data", f"Fitted to {', and '.join(data_sizes(result))}."),
         ("Priors", _priors(result)),
         ("Engine", f"{result.sample.description}; seed {result.seed}."),
     ]
@@ -44,10 +45,15 @@ def facts(result: Result) -> list[Entry]:
 
 def parts(result: Result) -> list[Part]:
     structure = result.structure
-    found = [
-        Part(f"Terms of {scale_name(result, predictor)}", _entries(result, predictor))
-        for predictor in structure.predictors[: len(structure.links)]
-    ]
+    found, constants = [], list[Entry]()
+    for predictor in structure.predictors[: len(structure.links)]:
+        entries = _entries(result, predictor)
+        if entries == [(predictor.name, CONSTANT)]:
+            constants.append((predictor.name, "The same in all rows."))
+        else:
+            found.append(Part(f"Terms of {scale_name(result, predictor)}", entries))
+    if constants:
+        found.append(Part("Parameters without a formula", constants))
     if structure.errors:
         found.append(Part("Residuals", [_series(structure.errors)]))
     for latent in structure.latents:
@@ -124,7 +130,7 @@ def _term(term: Term) -> str:
 def _linear(term: Linear) -> str:
     match term.margins:
         case ():
-            return "A constant."
+            return CONSTANT
         case (Levels(reduced=True) as factor,):
             return f"The {_levels(factor)}, as differences from {factor.levels[0]}."
         case (Levels() as factor,):
@@ -167,8 +173,9 @@ def _levels(margin: Margin) -> str:
 
 
 def _curve(curve: Curve) -> str:
-    time = f", where {curve.symbol} is {_names(curve.covariates)}" if curve.symbol else ""
-    return f"The curve {curve.expression}{time}."
+    time = _names(curve.covariates)
+    where = f", where {curve.symbol} is {time}" if curve.symbol not in (None, time) else ""
+    return f"The curve {curve.expression}{where}."
 
 
 def _series(errors: SerialErrors) -> Entry:
