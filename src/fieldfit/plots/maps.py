@@ -186,14 +186,20 @@ def _mesh(request: Request, placed: Placed, ax: Axes) -> None:
     ax.set_title(f"Mesh of {scale_label(placed)}\n{mesh_size(*arrays)}")
 
 
+def draw_outline(
+    ax: Axes, given: Any, names: Sequence[str], projection: Projection | None, crs: str | None
+) -> None:
+    """It leaves the limits as they are."""
+    lines = polylines(given, names, DEGREES if projection else crs)
+    outline = LineCollection(lines, colors="black", linewidths=0.9, label="Outline")
+    outline.set(gid="outline", path_effects=[withStroke(linewidth=2, foreground="white")])
+    ax.add_collection(outline, autolim=False)
+
+
 def _finish(ax: Axes, request: Request, frame: Frame) -> None:
-    """Outlines, which leave the limits as they are, and the axes."""
     names, projection = frame.names[frame.order], frame.projection
     if request.outline is not None and (frame.is_map or request.term):
-        lines = polylines(request.outline, names, DEGREES if projection else frame.crs)
-        outline = LineCollection(lines, colors="black", linewidths=0.9, label="Outline")
-        outline.set(gid="outline", path_effects=[withStroke(linewidth=2, foreground="white")])
-        ax.add_collection(outline, autolim=False)
+        draw_outline(ax, request.outline, names, projection, frame.crs)
     if frame.is_map:
         as_map(ax, names, projection.latitude if projection else None)
         return

@@ -60,21 +60,26 @@ def _title(request: Request, start: str) -> str:
     return start + of_rows(len(request.left_out), request.result.fitted_count)
 
 
-def _tails(request: Request) -> Array:
-    return np.array([(1 - request.level) / 2, (1 + request.level) / 2])
+def _tails(level: float) -> Array:
+    return np.array([(1 - level) / 2, (1 + level) / 2])
 
 
 def _pit(request: Request, ax: Axes) -> None:
-    count = len(request.left_out)
+    draw_pit(ax, special.ndtr(request.left_out.to_numpy()), request.level)
+    ax.set(title=_title(request, "PIT histogram"), xlabel="Leave-one-out P(Y ≤ observed)")
+
+
+def draw_pit(ax: Axes, values: Array, level: float) -> None:
+    """A histogram of values that are uniform if the predictions are calibrated."""
+    count = len(values)
     bins = int(np.clip(round(math.sqrt(count) / 1.2), 4, 20))
-    heights, edges = np.histogram(special.ndtr(request.left_out), bins, (0, 1), density=True)
+    heights, edges = np.histogram(values, bins, (0, 1), density=True)
     chance = special.bdtr(np.arange(count + 1), count, 1 / bins)
-    lower, upper = np.searchsorted(chance, _tails(request)) * bins / count
+    lower, upper = np.searchsorted(chance, _tails(level)) * bins / count
     ax.bar(edges[:-1], heights, 1 / bins, align="edge", color=COLOURS[5], ec="white", gid="pit")
-    draw_reference(ax, [0, 1], lower, upper, f"{percent(request.level)} of bars, if calibrated")
+    draw_reference(ax, [0, 1], lower, upper, f"{percent(level)} of bars, if calibrated")
     ax.axhline(1, color="black", linewidth=0.8, gid="uniform")
     ax.set(xlim=(0, 1), ylim=(0, 1.18 * max(heights.max(), upper)), ylabel="Density")
-    ax.set(title=_title(request, "PIT histogram"), xlabel="Leave-one-out P(Y ≤ observed)")
     ax.legend(loc="upper center", borderaxespad=0)
 
 
@@ -83,7 +88,7 @@ def _qq(request: Request, ax: Axes) -> None:
     count, ranks = len(ordered), np.arange(1, len(ordered) + 1)
     expected = special.ndtri((ranks - 0.5) / count)
     # The k-th of n uniform values is Beta(k, n + 1 − k).
-    band = special.ndtri(special.betaincinv(ranks, ranks[::-1], _tails(request)[:, None]))
+    band = special.ndtri(special.betaincinv(ranks, ranks[::-1], _tails(request.level)[:, None]))
     draw_reference(ax, expected, band[0], band[1], f"{percent(request.level)} pointwise band")
     ax.axline((0, 0), slope=1, color=GREY, linewidth=0.8, gid="identity")
     ax.plot(expected, ordered, ".", color=COLOURS[0], ms=5 if count < 500 else 3, gid="points")
