@@ -13,6 +13,7 @@ import pytest
 import fieldfit as ff
 from fieldfit.plots import residuals
 from fieldfit.plots.catalogue import PLOTS
+from fieldfit.posterior import subsample
 from fieldfit.report import tables, words
 from fieldfit.report.captions import SECTIONS
 from tests.support import quick, square_mesh, surveyed
@@ -141,6 +142,15 @@ def test_the_tables_hold_the_fits_numbers(mapped):
     with warnings.catch_warnings(action="ignore", category=ff.FitWarning):
         for name, value in fit.criteria().items():
             assert float(page.row(name)[0].replace(",", "")) == pytest.approx(value, abs=0.051)
+
+
+def test_criteria_say_when_they_use_fewer_draws(odd, monkeypatch):
+    fit, page = odd
+    assert "To save time" not in page.text
+    monkeypatch.setattr(subsample, "MOST_NUMBERS", 1)
+    cells = tables.tables(fit._result)[-1].cells
+    assert "30 of the 60 draws" in cells.caption
+    assert float(cells.frame.value["dic"]) == pytest.approx(float(page.row("dic")[0]), abs=3)
 
 
 def test_a_curve_by_sir_has_its_landmarks(tmp_path):

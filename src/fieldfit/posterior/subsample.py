@@ -39,13 +39,13 @@ def some_linked_rows(result: Result, most: int) -> tuple[Array, int]:
     return _lowest(rows, keys, most), most if sets is None else len(rows)
 
 
-def draws_for(rows: int) -> int:
-    return max(MOST_NUMBERS // rows, FEWEST_DRAWS)
+def draws_for(rows: int, effort: int = 1) -> int:
+    return max(effort * MOST_NUMBERS // rows, FEWEST_DRAWS)
 
 
-def thinned(result: Result) -> Result:
-    """With as many draws as all of its rows can afford."""
-    most, sample = draws_for(result.fitted_count), result.sample
+def thinned(result: Result, effort: int = 1) -> Result:
+    """With as many draws as all of its rows can afford, or `effort` times as many."""
+    most, sample = draws_for(result.fitted_count, effort), result.sample
     if not isinstance(sample, Sample) or result.draw_count <= most:
         return result
     values = result.values[result.some_draws(most)][None]

@@ -1,10 +1,10 @@
 """Put a fit's words, tables and figures on one page."""
 
 import os
+from importlib import metadata
 
 import jinja2
 
-import fieldfit
 from fieldfit.io.atomic import check_writable, replacing
 from fieldfit.posterior.result import Result
 from fieldfit.progress import reporting
@@ -13,13 +13,15 @@ from fieldfit.report.figures import sections
 from fieldfit.report.tables import tables
 
 
-def write_report(result: Result, path: str | os.PathLike[str], progress: bool | None) -> None:
+def write_report(
+    result: Result, path: str | os.PathLike[str], progress: bool | None = None
+) -> None:
     check_writable(path)
     with reporting(progress) as report:
         report("Making tables", 0, 1)
         found = {"tables": tables(result), "sections": sections(result, report)}
     page = _template().render(
-        version=fieldfit.__version__,
+        version=metadata.version("fieldfit"),
         response=result.structure.response.name,
         formula=result.specification.formula,
         facts=words.facts(result),

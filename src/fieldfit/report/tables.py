@@ -11,8 +11,10 @@ from fieldfit.posterior.criteria import criteria_and_doubt
 from fieldfit.posterior.description import rounded, summary_cells
 from fieldfit.posterior.growth import growth
 from fieldfit.posterior.result import Result
+from fieldfit.posterior.subsample import thinned
 from fieldfit.report.failures import attempt
 
+CRITERIA_EFFORT = 8  # times the draws that a plot of all rows gets
 SHARE = 0.9  # of the asymptote
 INTERVAL = f"Lower and upper bound a {percent(LEVEL)} equal-tailed credible interval."
 DIAGNOSTICS = {
@@ -62,10 +64,16 @@ def _parameters(result: Result) -> Cells:
 
 
 def _criteria(result: Result) -> Cells:
-    found, doubt = criteria_and_doubt(result)
+    fewer = thinned(result, CRITERIA_EFFORT)
+    found, doubt = criteria_and_doubt(fewer)
     rows = [(name, f"{value:z,.1f}", CRITERIA[name]) for name, value in found.items()]
     frame = pd.DataFrame(rows, columns=["name", "value", "meaning"]).set_index("name")
     caption = "These mean little alone. Compare them between models of the same rows."
+    if fewer is not result:
+        caption += (
+            f" To save time they use {fewer.draw_count:,} of the {result.draw_count:,} draws, so "
+            "fit.criteria() is more precise."
+        )
     return Cells(frame, caption, doubt)
 
 
