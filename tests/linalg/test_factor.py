@@ -6,11 +6,13 @@ import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from fieldfit.arrays import Vector
 from fieldfit.compiled import Record
 from fieldfit.linalg import (
     Factor,
+    InverseProducts,
     analyse,
     backward,
     factorise,
@@ -56,6 +58,16 @@ def test_solves_and_the_selected_inverse_match_the_dense_inverse(name):
         b = np.asfortranarray(normal(len(inverse), *shape))
         assert_allclose(solve(factor, b), inverse @ b, atol=1e-11, strict=True)
         assert_array_equal(b, normal(*b.shape))
+
+
+@every_pattern
+def test_products_with_the_inverse_match_dense_ones(name):
+    case = problem(name)
+    lines = normal(9, len(case.matrix))
+    lines *= np.abs(lines) >= np.sort(np.abs(lines))[:, [-min(3, len(case.matrix))]]
+    lines[4] = 0
+    found = InverseProducts(case.analysis(), sparse.csr_array(lines))(case.factor())
+    assert_allclose(found, lines @ np.linalg.solve(case.matrix, lines.T), atol=1e-11)
 
 
 @every_path

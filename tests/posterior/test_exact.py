@@ -307,9 +307,7 @@ def test_criteria_integrate_each_unit_over_its_readings(linked, monkeypatch):
         residuals = data.y[data["plot"] == plot.plot].to_numpy() - expected
         log_densities.append(normal_log_density(residuals, variance[..., None] + noise)[::5])
     expected, found = by_definition(np.transpose(log_densities), np.zeros(1)), fit.criteria()
-    budget = items.NODE_TOLERANCE * len(
-        plots
-    )  # of the quadrature, if all its errors had one sign
+    budget = items.NODE_TOLERANCE * len(plots)  # of the quadrature, if all its errors had one sign
     assert found["lpml"] == pytest.approx(expected["lpml"], abs=budget)
     assert found["waic"] == pytest.approx(expected["waic"], abs=2 * budget)
     mean_deviance = expected["dic"] - expected["p_dic"]

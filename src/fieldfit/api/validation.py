@@ -64,14 +64,22 @@ class CrossValidation:
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
-    def plot(self, which: str | Sequence[str] | None = None, *, ax: Any = None) -> Figure:
+    def plot(
+        self,
+        which: str | Sequence[str] | None = None,
+        *,
+        ax: Any = None,
+        outline: Any = None,
+        coords: Sequence[str] | None = None,
+    ) -> Figure:
         """Draw the ``"predictions"``, the ``"pit"`` histogram, or the map of the ``"folds"``.
 
-        By default the predictions, and for a spatial scheme the map. `ax` is as in `Fit.plot`.
+        By default the predictions, and for a spatial scheme the map. The options are as in
+        `Fit.plot`; `coords` places the folds of a scheme that is not spatial.
         """
         from fieldfit.plots.validation import validation_figure  # Matplotlib is slow to import
 
-        return validation_figure(self._found, which, ax)
+        return validation_figure(self._found, which, ax, outline, coords)
 
 
 class Comparison(pd.DataFrame):  # type: ignore[misc]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import cyclopts
 
 import fieldfit
-from fieldfit.cli import commands, growth
+from fieldfit.cli import commands, growth, validation
 from fieldfit.errors import FitWarning, InputError
 
 BAD_INPUT = 2
@@ -29,6 +29,9 @@ for command in (
     commands.fit,
     commands.summary,
     commands.predict,
+    validation.cv,
+    validation.compare,
+    validation.report,
     growth.growth,
     growth.rank,
     commands.demo,

@@ -1,6 +1,5 @@
 """The commands. Each flag has the name of the Python keyword that it sets."""
 
-import sys
 import warnings
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,6 +30,7 @@ def fit(
     progress: bool | None = None,
     output: Output = None,
     plot: Path | None = None,
+    report: Path | None = None,
 ) -> None:
     """Fit a model to a CSV file and print its summary.
 
@@ -54,8 +54,9 @@ def fit(
         progress: Show a progress bar. By default only a terminal gets one.
         output: Save the fit to this file.
         plot: Draw the fit in this PNG, PDF or SVG file.
+        report: Write the fit's report to this HTML file.
     """
-    files.check_outputs([data], fit=output, picture=plot)
+    files.check_outputs([data], fit=output, picture=plot, page=report)
     model = ff.Model(formula, family=family, priors=read_priors(priors or []))
     sir = engine == "sir" or candidate is not None
     chosen = _engine(
@@ -70,11 +71,11 @@ def fit(
         )
     if output:
         fitted.save(output)
-    print(fitted)
-    if not fitted.check().ok:
-        print("Warning: the fit has problems; see the end of its summary.", file=sys.stderr)
+    files.show(fitted, not fitted.check().ok, "fit")
     if plot:
         files.save_figure(fitted.plot(), plot)
+    if report:
+        fitted.report(report, progress=progress)
 
 
 def _engine(name: str, **flags: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""The files that commands write."""
+"""What commands write."""
 
 from __future__ import annotations
 
@@ -22,12 +22,13 @@ def check_outputs(
     fit: Path | None = None,
     table: Path | None = None,
     picture: Path | None = None,
+    page: Path | None = None,
 ) -> None:
     """Refuse, before the work starts, a file that could not be written or would replace data."""
     from fieldfit.io.tables import separator_for
 
     taken = {path.expanduser().resolve() for path in inputs if path}
-    for path in filter(None, (fit, table, picture)):
+    for path in filter(None, (fit, table, picture, page)):
         check_writable(path)
         if path.expanduser().resolve() in taken:
             raise InputError(f"'{path}' is already an input or output here. Choose another name.")
@@ -38,6 +39,14 @@ def check_outputs(
         separator_for(table)
     if picture and picture.suffix.lower() not in _PICTURES:
         raise InputError(f"Cannot draw to '{picture}'. End the name in .png, .pdf or .svg.")
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page. End '{page}' in .html.")
+
+
+def show(result: object, has_problems: bool, noun: str) -> None:
+    print(result)
+    if has_problems:
+        print(f"Warning: the {noun} has problems; see the end of its summary.", file=sys.stderr)
 
 
 def save_figure(figure: Figure, path: Path) -> None:

@@ -1,9 +1,10 @@
 """A fold of a Laplace fit, by climbing from the full fit's mode to the fold's own.
 
 The hidden rows are masked, so the designs and the symbolic factorisation stay as they are. The
-hyperparameters are integrated over a point on each side of the mode along each wide direction.
+hyperparameters are integrated over a few points along each wide direction.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -14,13 +15,18 @@ from fieldfit.engines.laplace.corrections import evidence_gain, recentre
 from fieldfit.engines.laplace.effort import LARGE
 from fieldfit.engines.laplace.marginal import Marginal
 from fieldfit.engines.laplace.peak import climb, sharpen
+from fieldfit.families.base import LOG
+from fieldfit.model.quadrature import normal_rule
 from fieldfit.posterior.row_mixture import RowMixture
 from fieldfit.validation.folds import Fold
 from fieldfit.validation.surroundings import Surroundings
 
 # These are sds of the hyperparameters' logarithms.
-NARROW = 0.15  # up to this, the mode alone serves
+NARROW = 0.15  # up to this, the mode alone serves,
+NEGLIGIBLE = 0.07  # except under a log link, whose predictions swell with the variance
+SKEWED = 0.2  # beyond this, a direction gets five points
 WIDE = 0.5  # beyond this, a small model gets the whole engine
+MOST_POINTS = 27
 PAIRS = 32
 
 
@@ -33,17 +39,18 @@ def refit_nearby(around: Surroundings, fold: Fold) -> RowMixture | None:
     peak = climb(marginal, around.centre, np.linalg.inv(around.covariance))
     if peak.height == -math.inf:
         return None
-    steps = np.zeros((0, len(peak.position)))
     # With fewer rows, the posterior is wider.
-    kept = 1 - len(fold.hidden) / len(around.seen)
-    if _widest(around.covariance / kept) > NARROW:
+    covariance = around.covariance / (1 - len(fold.hidden) / len(around.seen))
+    if is_wide := around.integrated and _widest(covariance) > NARROW:
         peak = sharpen(marginal, peak)
-        sizes, directions = np.linalg.eigh(peak.curvature)
-        if sizes.min() ** -0.5 > widest:
+        if _widest(covariance := np.linalg.inv(peak.curvature)) > widest:
             return None
-        steps = (directions / np.sqrt(sizes)).T[(sizes < NARROW**-2) & around.integrated]
-    offsets, log_weights = _rule(steps)
-    found = [_at(marginal, peak.position + offset, tests, len(steps) > 0) for offset in offsets]
+    variances, directions = np.linalg.eigh(covariance)
+    family = around.structure.family
+    negligible = NEGLIGIBLE if next(iter(family.links.values())) is LOG else NARROW
+    steps = (directions * np.sqrt(variances)).T[(variances > negligible**2) & around.integrated]
+    offsets, log_weights = (_grid if is_wide and around.cost < LARGE else _star)(steps)
+    found = [_at(marginal, peak.position + offset, tests, is_wide) for offset in offsets]
     heights, eta, sd = map(np.array, zip(*found, strict=True))
     if not np.isfinite(heights).all():
         return None
@@ -55,13 +62,22 @@ def _widest(covariance: Array) -> float:
     return math.sqrt(np.linalg.eigvalsh(covariance).max(initial=0))
 
 
-def _rule(steps: Array) -> tuple[Array, Array]:
+def _star(steps: Array) -> tuple[Array, Array]:
     """Offsets from the mode, and their log weights over the density of a Gaussian there."""
     count = len(steps)
     reach = math.sqrt(max(3, count + 0.5))
     offsets = reach * np.vstack([np.zeros((1, steps.shape[1])), steps, -steps])
     outer = 0.5 * reach**2 - math.log(2 * reach**2)
     return offsets, np.r_[math.log(1 - count / reach**2), np.full(2 * count, outer)]
+
+
+def _grid(steps: Array) -> tuple[Array, Array]:
+    """The same by Gauss-Hermite rules, unless that takes too many points."""
+    rules = [normal_rule(5 if np.linalg.norm(step) > SKEWED else 3) for step in steps]
+    if not 1 < math.prod(len(nodes) for nodes, _ in rules) <= MOST_POINTS:
+        return _star(steps)
+    z, weights = (np.array(list(itertools.product(*each))) for each in zip(*rules, strict=True))
+    return z @ steps, np.sum(np.log(weights) + 0.5 * z**2, axis=1)
 
 
 def _at(

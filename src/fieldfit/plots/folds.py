@@ -1,0 +1,109 @@
+"""Where a cross-validation's folds lie."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+
+from fieldfit.arrays import Array
+from fieldfit.geo.drawing import as_map, draw_places
+from fieldfit.plots.maps import draw_outline
+from fieldfit.plots.style import COLOURS, GREY
+from fieldfit.posterior.locations import Locations, fields_of, locate
+from fieldfit.validation.crossing import Validation
+from fieldfit.validation.folds import Plan
+
+MOST_NUMBERS = 40
+MOST_BUFFERS, FEW_BUFFERS = 40, 3  # of more than the most, a few show their size
+ANGLES = np.linspace(0, 2 * np.pi, 90)
+
+
+def fold_map(found: Validation, outline: Any, coords: Sequence[str] | None, ax: Axes) -> None:
+    plan, results = found.plan, list(found.cohort.results.values())
+    locations = plan.locations or locate(results, coords, found.cohort.table)
+    if len(locations.names) == 1:
+        _transect(ax, plan, locations)
+    else:
+        (_buffers if plan.buffer else _blocks)(ax, plan, locations)
+        if outline is not None:
+            fields = [field.places for result in results for field in fields_of(result)]
+            crs = next((each.crs for each in fields if each.crs), None)
+            draw_outline(ax, outline, locations.names, locations.projection, crs)
+        as_map(ax, locations.names, locations.projection.latitude if locations.projection else None)
+    ax.set_title(plan.description)
+
+
+def _buffers(ax: Axes, plan: Plan, locations: Locations) -> None:
+    held = np.array([tests[0] for tests in plan.tests])
+    ring = plan.radius * np.c_[np.cos(ANGLES), np.sin(ANGLES)]
+    shown = held if len(held) <= MOST_BUFFERS else held[:: len(held) // FEW_BUFFERS + 1]
+    rings = [locations.from_plane(centre + ring) for centre in locations.planar[shown]]
+    discs = PolyCollection(rings, facecolor=(COLOURS[5], 0.06), edgecolor=COLOURS[5], linewidth=0.7)
+    ax.add_collection(discs).set_gid("buffers")
+    draw_places(ax, locations.given, GREY, size=0.7)
+    size = 4.5 if len(held) <= MOST_BUFFERS else 2.5
+    ax.plot(*locations.given[held].T, "o", color=COLOURS[1], ms=size, mew=0, gid="held out")
+    ax.autoscale_view()
+    _number(ax, locations, shown, np.flatnonzero(np.isin(held, shown)) + 1, beside=True)
+
+
+def _number(ax: Axes, locations: Locations, rows: Array, numbers: Array, beside: bool) -> None:
+    """A number `beside` its point takes the side that is furthest from all else."""
+    points = locations.planar[rows]
+    sides, taken = np.c_[np.cos(ANGLES[::11]), np.sin(ANGLES[::11])] * beside, list(points)
+    step = np.ptp(locations.planar, axis=0).max() / 22
+    halo = [withStroke(linewidth=2, foreground="white")]
+    for point, given, number in zip(points, locations.given[rows], numbers, strict=True):
+        spots = point + step * sides
+        room = np.linalg.norm(spots[:, None] - np.array(taken), axis=2)
+        side = np.argmin(np.sum(1 / (room + 0.1 * step) ** 4, axis=1)) if step else 0
+        taken.append(spots[side])
+        ax.annotate(
+            str(number),
+            tuple(given),
+            tuple(7 * sides[side]),
+            textcoords="offset points",
+            ha="center",
+            va="center",
+            fontsize="x-small" if len(rows) > 12 else "medium",
+            path_effects=halo,
+            gid="number",
+        )
+
+
+def _blocks(ax: Axes, plan: Plan, locations: Locations) -> None:
+    fold_of = np.zeros(len(locations.given), int)
+    size = np.sqrt(1 / len(plan.tests)) if len(fold_of) > 500 else 1.0
+    for (number, tests), colour in zip(enumerate(plan.tests, 1), itertools.cycle(COLOURS)):
+        fold_of[tests] = number
+        if len(plan.tests) <= MOST_NUMBERS:
+            draw_places(ax, locations.given[tests], colour, size)
+    if len(plan.tests) > MOST_NUMBERS:
+        colours = np.array(COLOURS)[(fold_of - 1) % len(COLOURS)]
+        x, y = locations.given.T
+        ax.scatter(x, y, 4, colours, linewidths=0, gid="points", rasterized=True)
+    if len(blocks := np.unique(plan.clusters)) <= MOST_NUMBERS:
+        middles = np.array([_middle(locations, plan.clusters == block) for block in blocks])
+        _number(ax, locations, middles, fold_of[middles], beside=False)
+
+
+def _middle(locations: Locations, chosen: Array) -> int:
+    rows = np.flatnonzero(chosen)
+    points = locations.planar[rows]
+    return int(rows[np.argmin(np.sum((points - points.mean(axis=0)) ** 2, axis=1))])
+
+
+def _transect(ax: Axes, plan: Plan, locations: Locations) -> None:
+    along = locations.given[np.concatenate(plan.tests), 0]
+    numbers = np.repeat(np.arange(len(plan.tests)) + 1, list(map(len, plan.tests)))
+    if plan.radius:
+        ends = along - plan.radius, along + plan.radius
+        ax.hlines(numbers, *ends, color=COLOURS[5], gid="buffers")
+    ax.plot(along, numbers, "o", color=COLOURS[1], ms=3, mew=0, gid="held out")
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel=locations.names[0], ylabel="Fold")
