@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import fieldfit as ff
-from tests.support import surveyed
+from tests.support import square_mesh, surveyed
 
 
 @pytest.mark.parametrize("origin", [0.0, 512_345.7])
@@ -22,18 +22,19 @@ def test_gridded_points_are_each_tested_once_and_no_fold_is_empty(scheme, origin
     assert len(found.folds) == found.predictions["fold"].nunique() == (scheme.k or 10)
 
 
-@pytest.mark.filterwarnings("ignore:matern.* varies")  # the priors are wrong on purpose
+@pytest.mark.filterwarnings("ignore:field varies")  # the priors are wrong on purpose
 def test_a_spatial_fit_is_refitted_with_its_own_priors_on_the_scale_of_the_counts():
     data = surveyed(120)
     data["count"] = np.random.default_rng(1).poisson(np.exp(1 + data.field))
-    priors = {"matern(x, y).range": "fixed(0.1)", "matern(x, y).sd": "fixed(0.5)"}
+    priors = {"field.range": "fixed(0.1)", "field.sd": "fixed(0.5)"}
     priors |= {"Intercept": "normal(3, 0.05)"}
-    options = {"family": "poisson", "priors": priors, "seed": 1}
-    fit = ff.fit("count ~ matern(x, y)", data, **options)
+    options = {"family": "poisson", "priors": priors, "context": {"mesh": square_mesh(0.03)}}
+    formula = "count ~ matern(x, y, mesh=mesh, name='field')"
+    fit = ff.fit(formula, data, seed=1, **options)
     found = ff.cross_validate(fit, ff.KFold(3))
     rows = found.predictions[found.predictions["fold"] == 1].set_index("row")
     hidden = data.assign(count=data["count"].mask(data.index.isin(rows.index)))
-    expected = ff.fit("count ~ matern(x, y)", hidden, **options).predict().loc[rows.index]
+    expected = ff.fit(formula, hidden, seed=1, **options).predict().loc[rows.index]
     np.testing.assert_allclose(rows["mean"], expected["mean"], rtol=0.02)
     assert (rows["mean"] % 1 > 0).all()
     errors = found.predictions["mean"] - data["count"]
