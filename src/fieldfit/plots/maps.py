@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.formula.syntax import as_written
+from fieldfit.geo.cells import DEGREES, USUAL_NAMES
 from fieldfit.geo.drawing import as_map, draw_edges, draw_places, mesh_size
 from fieldfit.geo.polylines import polylines
 from fieldfit.geo.projection import Projection
@@ -21,7 +22,7 @@ from fieldfit.plots.effects import curve_panels, effect_label, levels_of, scale_
 from fieldfit.plots.request import NotApplicable, Request
 from fieldfit.plots.style import LABEL_WIDTH, Panel, shortened
 from fieldfit.posterior import terms
-from fieldfit.posterior.locations import USUAL_NAMES, locate
+from fieldfit.posterior.locations import locate
 from fieldfit.posterior.rasters import Raster, field_rasters, surface_rasters
 from fieldfit.terms.margins import Numeric
 from fieldfit.terms.matern import Nodes
@@ -31,7 +32,6 @@ LEVELS_IN_A_ROW = 3
 MOST_PLACES = 5_000  # more would hide the image
 CLIPPED = 0.01  # the share of pixels beyond the colours, so that a wild rim does not set them
 WIDE = 1.7  # a map of this shape has more room for its colour bar below than beside it
-DEGREES = 4326
 
 
 class Frame(NamedTuple):

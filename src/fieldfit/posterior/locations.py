@@ -9,20 +9,11 @@ from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.formula.syntax import Name
 from fieldfit.formula.table import Table
+from fieldfit.geo.cells import usual_names
 from fieldfit.geo.projection import Projection, projection_for
 from fieldfit.io.frames import frame_crs
 from fieldfit.posterior.result import Result
 from fieldfit.terms.field import Field, Places
-
-USUAL_NAMES = (
-    ("x", "y"),
-    ("easting", "northing"),
-    ("east", "north"),
-    ("longitude", "latitude"),
-    ("lon", "lat"),
-    ("long", "lat"),
-    ("lng", "lat"),
-)
 
 
 class Locations(NamedTuple):
@@ -80,6 +71,4 @@ def _located(names: list[str], given: Array, projection: Projection | None) -> L
 
 def _usual_names(results: Sequence[Result], table: Table) -> list[str]:
     responses = {name for each in results for name in each.structure.response.expression.names()}
-    columns = {name.lower(): name for name in table.frame if name not in responses}
-    pairs = (pair for pair in USUAL_NAMES if set(pair) <= columns.keys())
-    return [columns[name] for name in next(pairs, ())]
+    return usual_names(name for name in table.frame if name not in responses)

@@ -10,6 +10,7 @@ from scipy import spatial
 from fieldfit.arrays import Array, distinct, row_keys
 from fieldfit.errors import InputError, counted
 from fieldfit.formula.syntax import Name
+from fieldfit.geo.cells import ON_THE_LINE
 from fieldfit.posterior.locations import Locations, fields_of, locate
 from fieldfit.validation.cohort import Cohort, linked
 from fieldfit.validation.folds import (
@@ -25,7 +26,6 @@ from fieldfit.validation.folds import (
 )
 
 BLOCK_FOLDS = 10
-ON_THE_LINE = 1e-9  # rounding must not scatter a grid's points to both sides of a limit
 
 
 @dataclass(frozen=True)
