@@ -1,4 +1,4 @@
-"""Simulated data with a known truth, for examples and for testing a workflow."""
+"""Simulated tables that are ready to fit."""
 
 import numpy as np
 import pandas as pd
