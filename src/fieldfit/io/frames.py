@@ -29,8 +29,14 @@ class FrameCRS(NamedTuple):
 
 def frame_crs(frame: pd.DataFrame) -> object:
     """The CRS that came with a frame, if any, to use where the user gives none."""
-    crs, columns = frame.attrs.get("crs"), frame.attrs.get("crs_columns")
+    crs, columns = frame.attrs.get("crs") or None, frame.attrs.get("crs_columns")
     return FrameCRS(crs, *columns) if crs is not None and columns else crs
+
+
+def map_attrs(crs: str | None, names: Sequence[str], cell: object = None) -> dict[str, Any]:
+    """The attrs of a frame with these east and north columns, which may be the centres of cells."""
+    attrs = {"crs": crs, "crs_columns": [[name] for name in names], "cell": cell}
+    return {key: value for key, value in attrs.items() if value is not None}
 
 
 def from_memory(data: Any) -> pd.DataFrame:
@@ -89,18 +95,24 @@ def _column(name: object, values: Any) -> Any:
 
 
 def _from_geopandas(data: Any) -> pd.DataFrame:
-    """Points supply x and y. Other shapes stay, as plain objects."""
     frame = from_memory(pd.DataFrame(data))
     frame = frame.astype({name: object for name in frame if frame[name].dtype.name == "geometry"})
     if data.active_geometry_name not in data:
         return frame
-    boxes = data.geometry.bounds.to_numpy()
-    if (data.geom_type.dropna() == "Point").all() and not {"x", "y"} & set(frame):
-        frame = frame.drop(columns=str(data.active_geometry_name))
-        frame = frame.assign(x=boxes[:, 0], y=boxes[:, 1])
-    if data.crs is not None:
+    return with_shapes(frame, str(data.active_geometry_name), data.crs and data.crs.to_string())
+
+
+def with_shapes(frame: pd.DataFrame, name: str, crs: str | None) -> pd.DataFrame:
+    """Points in the column `name` supply x and y. Other shapes stay, as plain objects."""
+    import shapely
+
+    shapes = frame[name].to_numpy(object, na_value=None)
+    boxes = shapely.bounds(shapes)
+    if (shapely.get_type_id(shapes) <= 0).all() and not {"x", "y"} & set(frame):
+        frame = frame.drop(columns=name).assign(x=boxes[:, 0], y=boxes[:, 1])
+    if crs is not None:
         columns = [_following(frame, boxes[:, axis], boxes[:, axis + 2]) for axis in (0, 1)]
-        frame.attrs = {**frame.attrs, "crs": data.crs.to_string(), "crs_columns": columns}
+        frame.attrs = {**frame.attrs, "crs": crs, "crs_columns": columns}
     return frame
 
 

@@ -7,25 +7,36 @@ from pathlib import Path
 import pandas as pd
 
 from fieldfit.errors import InputError
-from fieldfit.io import delimited
+from fieldfit.io import delimited, gdal, geotiff
 from fieldfit.io.atomic import replacing
 from fieldfit.io.frames import from_memory
-from fieldfit.io.text import read_text
+from fieldfit.io.text import read_text, reading
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
-def read(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Read a local .csv, .tsv or .txt file, gzipped or not, as people and spreadsheets save it.
+def read(path: str | os.PathLike[str], layer: str | None = None) -> pd.DataFrame:
+    """Read a local table or map.
 
-    The encoding, separator, header line, decimal mark and column types come from the content.
-    What could be read in two ways stays text or raises `InputError`.
+    A .csv, .tsv or .txt file, gzipped or not, is read as people and spreadsheets save it. The
+    encoding, separator, header line, decimal mark and column types come from the content. What
+    could be read in two ways stays text or raises `InputError`.
+
+    A GeoPackage, GeoJSON file or shapefile (also zipped) gives `x` and `y` for points, and
+    otherwise `geometry`; `layer` chooses among several. A GeoTIFF gives a row for each pixel with
+    data. The CRS is in ``attrs["crs"]``.
     """
-    try:
-        is_txt = os.fspath(path).lower().endswith((".txt", ".txt.gz"))
-        return delimited.parse(read_text(path), spaces_separate=is_txt)
-    except InputError as error:
-        raise InputError(f"Cannot read '{path}'. {error}") from error.__cause__
+    with reading(path) as file:
+        if gdal.extension(file) in gdal.VECTORS:
+            from fieldfit.io import vectors  # Shapely is slow to import
+
+            return vectors.read(file, layer)
+        if layer is not None:
+            raise InputError("It has no layers. Leave out layer=.")
+        if gdal.extension(file) in gdal.RASTERS:
+            return geotiff.read(file)
+        is_txt = file.name.lower().endswith((".txt", ".txt.gz"))
+        return delimited.parse(read_text(file), spaces_separate=is_txt)
 
 
 def as_frame(data: object, names: Collection[str] = ()) -> pd.DataFrame:
@@ -55,6 +66,6 @@ def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
 def separator_for(path: str | os.PathLike[str]) -> str:
     extension = Path(path).suffix.lower()
-    if extension not in _SEPARATORS:
+    if extension not in SEPARATORS:
         raise InputError(f"Cannot write a table to '{path}'. End the name in .csv or .tsv.")
-    return _SEPARATORS[extension]
+    return SEPARATORS[extension]

@@ -3,7 +3,10 @@
 import gzip
 import math
 import os
+import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import charset_normalizer
@@ -11,18 +14,18 @@ import charset_normalizer
 from fieldfit.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_EXTENSIONS = (".csv", ".tsv", ".txt", ".gz")
+EXTENSIONS = (".csv", ".tsv", ".txt", ".gz")
 _NOT_YET = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls"], "Excel"),
     **dict.fromkeys([".parquet", ".pq"], "Parquet"),
 }
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
+def read_text(file: Path) -> str:
     # On short files the library's scores reject good cp1252 and rank it above good UTF-8, so we
     # take the first of our encodings that fits.
     matches = charset_normalizer.from_bytes(
-        _read_bytes(path), cp_isolation=_ENCODINGS, threshold=math.inf
+        _read_bytes(file), cp_isolation=_ENCODINGS, threshold=math.inf
     )
     match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
     if match is None:
@@ -34,27 +37,41 @@ def read_text(path: str | os.PathLike[str]) -> str:
     return text
 
 
-def _read_bytes(path: str | os.PathLike[str]) -> bytes:
-    if "://" in os.fspath(path):
+def _local_file(path: str | os.PathLike[str]) -> Path:
+    """The absolute path of a file that exists, which GDAL cannot take for anything else."""
+    if re.search(r"://|^(https?|ftp|s3|gs):|^[/\\]vsi", os.fspath(path)):
         raise InputError("Only local files are read. Download it first.")
-    try:
-        file = Path(path).expanduser()
-        _check_kind(file)
-        content = file.read_bytes()
-        return gzip.decompress(content) if file.suffix.lower() == ".gz" else content
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError("It is not a complete gzip file. Copy or compress it again.") from error
-    except OSError as error:
-        raise InputError(f"{error.strerror}. Check the name and its permissions.") from error
-
-
-def _check_kind(file: Path) -> None:
-    extension = file.suffix.lower()
+    file = Path(path).expanduser().absolute()
     if file.is_dir():
         raise InputError("It is a folder. Name a file inside it.")
     if not file.exists():
-        raise InputError(f"There is no such file in '{file.absolute().parent}'. Check the name.")
+        raise InputError(f"There is no such file in '{file.parent}'. Check the name.")
+    return file
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield the local file, and name it in any refusal."""
+    try:
+        yield _local_file(path)
+    except InputError as error:
+        raise InputError(f"Cannot read '{path}'. {error}") from error.__cause__
+    except OSError as error:
+        raise InputError(
+            f"Cannot read '{path}'. {error.strerror}. Check the name and its permissions."
+        ) from error
+
+
+def _read_bytes(file: Path) -> bytes:
+    extension = file.suffix.lower()
     if extension in _NOT_YET:
         raise InputError(f"{_NOT_YET[extension]} files cannot be read yet. Save the table as CSV.")
-    if extension not in _EXTENSIONS:
-        raise InputError("A table's name must end in .csv, .tsv, .txt or .gz. Save it as CSV.")
+    if extension not in EXTENSIONS:
+        raise InputError(
+            "A table's name must end in .csv, .tsv, .txt or .gz, and a map's in .gpkg, .geojson, "
+            ".shp, .zip or .tif. Save it as CSV."
+        )
+    try:
+        return gzip.decompress(file.read_bytes()) if extension == ".gz" else file.read_bytes()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError("It is not a complete gzip file. Copy or compress it again.") from error
