@@ -7,6 +7,7 @@ from fieldfit.errors import FitWarning, InputError
 
 if TYPE_CHECKING:
     from fieldfit import datasets, priors
+    from fieldfit.api.alignment import Aligned, align
     from fieldfit.api.model import Model, fit
     from fieldfit.api.ranking import Ranking, rank_curves
     from fieldfit.api.results import Check, Fit, load
@@ -14,8 +15,12 @@ if TYPE_CHECKING:
     from fieldfit.engines.laplace import Laplace
     from fieldfit.engines.mcmc import MCMC
     from fieldfit.engines.sir import SIR
+    from fieldfit.geo.inflation import Inflation, inflation
+    from fieldfit.geo.matern import Matern
     from fieldfit.geo.mesh import Mesh
-    from fieldfit.io.tables import read, write
+    from fieldfit.geo.upscaling import Upscaled, upscale
+    from fieldfit.geo.writing import write
+    from fieldfit.io.tables import read
     from fieldfit.validation.schemes import Groups, KFold
     from fieldfit.validation.spatial_schemes import Blocks, BufferedLOO
 
@@ -23,6 +28,7 @@ __version__ = "0.1.0"
 __all__ = [
     "MCMC",
     "SIR",
+    "Aligned",
     "Blocks",
     "BufferedLOO",
     "Check",
@@ -31,29 +37,37 @@ __all__ = [
     "Fit",
     "FitWarning",
     "Groups",
+    "Inflation",
     "InputError",
     "KFold",
     "Laplace",
+    "Matern",
     "Mesh",
     "Model",
     "Ranking",
+    "Upscaled",
+    "align",
     "compare",
     "cross_validate",
     "datasets",
     "fit",
+    "inflation",
     "load",
     "priors",
     "rank_curves",
     "read",
+    "upscale",
     "write",
 ]
 
 # Imported on first use, so that the command line's help does not wait for NumPy and Numba.
 _HOMES = {
+    **dict.fromkeys(["Aligned", "align"], "api.alignment"),
     **dict.fromkeys(["Model", "fit"], "api.model"),
     **dict.fromkeys(["Check", "Fit", "load"], "api.results"),
     **dict.fromkeys(["Ranking", "rank_curves"], "api.ranking"),
-    **dict.fromkeys(["read", "write"], "io.tables"),
+    "read": "io.tables",
+    "write": "geo.writing",
     **dict.fromkeys(
         ["Comparison", "CrossValidation", "compare", "cross_validate"], "api.validation"
     ),
@@ -63,6 +77,9 @@ _HOMES = {
     "MCMC": "engines.mcmc",
     "SIR": "engines.sir",
     "Mesh": "geo.mesh",
+    "Matern": "geo.matern",
+    **dict.fromkeys(["Inflation", "inflation"], "geo.inflation"),
+    **dict.fromkeys(["Upscaled", "upscale"], "geo.upscaling"),
 }
 
 

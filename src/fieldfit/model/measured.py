@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fieldfit.alignment.columns import covariance_columns
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, listing
 from fieldfit.formula.options import Options
@@ -100,11 +101,16 @@ def _correlation(options: Options) -> Array:
 
 def _covariance(
     name: str, options: Options, table: Table, row_columns: dict[str, Array]
-) -> tuple[Array, tuple[Name, ...]]:
+) -> tuple[Array, tuple[Node, ...]]:
     if "cov" not in options.nodes:
         return _correlation(options), ()
     count = len(options.call.arguments)
-    shapes = f"a {count}×{count} matrix, or a {len(table)}×{count}×{count} array with one per row"
+    if options.nodes["cov"] == Literal("aligned"):
+        return np.eye(count), _aligned_entries(options.call, table)
+    shapes = (
+        f"'aligned', a {count}×{count} matrix, or a {len(table)}×{count}×{count} array with one "
+        "per row"
+    )
     given = options.value("cov")
     try:
         matrix = np.array(given, dtype=float)  # NaN may stand for a missing reading
@@ -119,6 +125,17 @@ def _covariance(
     if not is_covariance(matrix):
         raise options.error("cov", "symmetric and positive definite")
     return matrix, ()
+
+
+def _aligned_entries(call: Call, table: Table) -> tuple[Node, ...]:
+    if computed := [node for node in call.arguments if not isinstance(node, Name)]:
+        raise InputError(
+            f"With cov='aligned', each reading must be a plain column, but {computed[0]} is not. "
+            "Transform the raw readings, and then align them."
+        )
+    channels = [table.column(node.names()[0]).name for node in call.arguments]
+    names = covariance_columns(channels, table.frame.columns)
+    return tuple(Literal(0.0) if name is None else Name(name) for name in names)
 
 
 @dataclass(frozen=True)

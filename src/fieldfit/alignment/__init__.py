@@ -1,0 +1,1 @@
+"""Surveys that sampled different points, joined on one lattice."""

@@ -1,0 +1,73 @@
+"""One survey's values in the field's cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldfit.alignment.field import Cover, Field
+from fieldfit.alignment.moments import Channel, channel_of, covariances
+from fieldfit.alignment.neighbourhoods import Search, usual_count
+from fieldfit.alignment.options import Options
+from fieldfit.alignment.surveys import Survey
+from fieldfit.arrays import Array
+
+STRETCH = 2  # how much further than usual a cell in the field's corner must look
+
+
+class Averages(NamedTuple):
+    means: Array  # (cell, channel)
+    counts: Array
+    covariances: Array  # (cell, channel, channel)
+    # The rest are per channel.
+    neighbours: list[int | None]
+    correlations: list[float]
+    uses: list[float]
+
+    def filled(self) -> Array:
+        return np.asarray(self.counts.any(axis=1))
+
+
+def averages(
+    survey: Survey, cover: Cover, field: Field, neighbours: int | None, options: Options
+) -> Averages:
+    """Each channel has neighbours of its own. Those with the same positions share a search."""
+    centres = field.lattice.centres(field.cells)
+    found: dict[bytes, tuple[Search, object, int | None]] = {}
+    channels: list[Channel] = []
+    counts = []
+    for values in survey.values.T:
+        present = ~np.isnan(values)
+        if (key := present.tobytes()) not in found:
+            search = Search(survey.points[present], centres)
+            found[key] = (
+                search,
+                *(
+                    (_inside(search, cover.homes[present], field.cells), None)
+                    if options.method == "mean"
+                    else _nearest(search, cover.gap, neighbours, options)
+                ),
+            )
+        search, members, count = found[key]
+        channels.append(channel_of(search, members, values))
+        counts.append(count)
+    return Averages(
+        np.column_stack([channel.own.means for channel in channels]),
+        np.column_stack([channel.own.counts for channel in channels]),
+        covariances(channels, options.covariance == "mean"),
+        counts,
+        [channel.correlation for channel in channels],
+        [channel.uses for channel in channels],
+    )
+
+
+def _inside(search: Search, homes: Array, cells: Array) -> object:
+    rows = np.searchsorted(cells, homes).clip(max=len(cells) - 1)
+    positions = np.flatnonzero(cells[rows] == homes)
+    return search.matrix(rows[positions], positions)
+
+
+def _nearest(search: Search, gap: float, count: int | None, options: Options) -> tuple[object, int]:
+    cells = search.within(gap)
+    count = count or usual_count(len(search.points), len(cells))
+    reach = options.max_distance or gap + STRETCH * search.usual_reach(cells, count)
+    return search.nearest(cells, count, reach), count

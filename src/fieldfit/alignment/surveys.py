@@ -1,0 +1,152 @@
+"""Logs as surveys: the usable readings of one sensor at one level of `by`, on the plane."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fieldfit.alignment.logs import Log
+from fieldfit.alignment.options import Options
+from fieldfit.alignment.placing import boundary_on, common_plane, placed
+from fieldfit.alignment.positions import merged
+from fieldfit.arrays import Array
+from fieldfit.errors import InputError
+from fieldfit.formula.table import label, ordered_codes
+from fieldfit.geo.cells import Plane
+
+MOST_LEVELS = 500
+# What became of a reading. The first reason that applies is the one counted.
+FATES = ("used", "missing", "invalid", "outside")
+USED, MISSING, INVALID, OUTSIDE = range(len(FATES))
+
+
+@dataclass(frozen=True)
+class Survey:
+    name: str
+    level: int | None  # None if it holds for every level
+    channels: list[str]
+    points: Array  # (position, axis), each position once
+    values: Array  # (position, channel), NaN where there is none
+    fates: Array  # (channel, fate): counts of readings
+
+
+class Surveys(NamedTuple):
+    each: list[Survey]
+    levels: pd.Series  # empty without `by`
+    plane: Plane
+    boundary: Any
+
+
+class _Rows(NamedTuple):
+    points: Array
+    values: Array
+    fates: Array  # (row, channel)
+    levels: Array  # −1 for none
+
+    def in_use(self) -> Array:
+        return np.asarray((self.fates == USED).any(axis=1))
+
+
+def surveys_of(logs: list[Log], options: Options, notes: list[str]) -> Surveys:
+    levels, codes = _levels(logs, options.by, notes)
+    tables = [_screened(log, code, options) for log, code in zip(logs, codes, strict=True)]
+    places = [
+        placed(log, rows.points[rows.in_use()], options.crs)
+        for log, rows in zip(logs, tables, strict=True)
+    ]
+    plane = common_plane(places, options)
+    boundary = None if options.boundary is None else boundary_on(plane, places[0], options.boundary)
+    sensors: dict[frozenset[str], list[tuple[Log, _Rows]]] = {}
+    for (log, own, _), rows in zip(places, tables, strict=True):
+        points = plane._replace(latitude_first=own.latitude_first).from_given(rows.points)
+        rows = _clipped(log, rows._replace(points=points), boundary)
+        sensors.setdefault(frozenset(log.channels), []).append((log, rows))
+    each = [survey for own in sensors.values() for survey in _split(own, options)]
+    return Surveys(each, levels, plane, boundary)
+
+
+def _levels(logs: list[Log], by: str | None, notes: list[str]) -> tuple[pd.Series, list[Array]]:
+    """The levels in order, and each row's number. Logs may spell one level in different types."""
+    found = {log.name: pd.factorize(log.frame[by]) for log in logs if by in log.frame}
+    if not found:
+        return pd.Series(), [np.full(len(log.frame), -1) for log in logs]
+    if (count := max(len(values) for _, values in found.values())) > MOST_LEVELS:
+        raise InputError(
+            f"'{by}' has {count:,} different values, but by= must tell whole surveys apart. For "
+            "time stamps, make a column of their dates."
+        )
+    levels = pd.concat([pd.Series(values) for _, values in found.values()], ignore_index=True)
+    levels = levels[~levels.astype(object).map(label).duplicated()]
+    levels = levels.iloc[np.argsort(ordered_codes(levels)[0])].reset_index(drop=True)
+    number = {label(value): index for index, value in enumerate(levels)}
+    codes = {log.name: np.full(len(log.frame), -1) for log in logs}
+    for name, (own, values) in found.items():
+        codes[name] = np.array([*(number[label(value)] for value in values), -1])[own]
+        if blank := np.count_nonzero(own < 0):
+            notes.append(f"Rows of '{name}' that were dropped for lack of '{by}': {blank:,}.")
+    return levels, list(codes.values())
+
+
+def _screened(log: Log, levels: Array, options: Options) -> _Rows:
+    """A range on a channel drops that reading alone. One on another column drops the row."""
+    points, own = log.points(), list(log.channels.values())
+    values = np.column_stack([log.numbers(column) for column in own])
+    fates = np.where(np.isinf(values), INVALID, USED).astype(np.int8)
+    for column, (low, high) in options.valid.items():
+        if column in log.frame:
+            numbers = log.numbers(column)
+            target = own.index(column) if column in own else slice(None)
+            fates[(numbers < low) | (numbers > high), target] = INVALID
+    fates[np.isnan(values)] = MISSING
+    fates[~np.isfinite(points[:, 0]) | ~np.isfinite(points[:, 1])] = MISSING
+    if options.by in log.frame:
+        fates[levels < 0] = MISSING
+    for column, fate in zip(own, fates.T, strict=True):
+        if not (fate == USED).any():
+            raise InputError(
+                f"'{log.name}' has no usable reading of '{column}': {(fate == INVALID).sum():,} "
+                f"are invalid and {(fate == MISSING).sum():,} missing. Check valid= and the "
+                "units, or leave it out of channels=."
+            )
+    return _Rows(points, values, fates, levels)
+
+
+def _clipped(log: Log, rows: _Rows, boundary: Any) -> _Rows:
+    import shapely
+
+    if boundary is None:
+        return rows
+    outside = ~shapely.intersects_xy(boundary, *rows.points.T)
+    rows = rows._replace(
+        fates=np.where(outside[:, None] & (rows.fates == USED), OUTSIDE, rows.fates)
+    )
+    if not rows.in_use().any():
+        raise InputError(
+            f"No reading of '{log.name}' lies inside the boundary. Give the boundary in the "
+            "survey's coordinates, or with a CRS of its own."
+        )
+    return rows
+
+
+def _split(logs: list[tuple[Log, _Rows]], options: Options) -> Iterator[Survey]:
+    """One sensor's logs, level by level. Logs of the same level are pooled."""
+    channels = list(logs[0][0].channels)
+    levels = np.unique(np.concatenate([pd.unique(rows.levels) for _, rows in logs]))
+    for level in levels[levels >= 0].tolist() or [-1]:
+        parts = [_part(log, rows, level, channels) for log, rows in logs]
+        points, values, fates = (np.concatenate(each) for each in zip(*parts, strict=True))
+        names = itertools.compress((log.name for log, _ in logs), (len(p[0]) for p in parts))
+        counts = np.array([np.bincount(fate, minlength=len(FATES)) for fate in fates.T])
+        kept = (fates == USED).any(axis=1)
+        values = np.where(fates == USED, values, np.nan)
+        positions = merged(points[kept], values[kept], options.cell)
+        yield Survey(", ".join(names), None if level < 0 else level, channels, *positions, counts)
+
+
+def _part(log: Log, rows: _Rows, level: int, channels: list[str]) -> tuple[Array, Array, Array]:
+    chosen = np.flatnonzero(rows.levels == level)
+    order = [list(log.channels).index(channel) for channel in channels]
+    return rows.points[chosen], rows.values[chosen][:, order], rows.fates[chosen][:, order]
