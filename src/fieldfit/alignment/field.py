@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage, spatial
 
 from fieldfit.alignment.options import Options
+from fieldfit.alignment.placing import box_of
 from fieldfit.alignment.surveys import Survey
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
@@ -37,7 +38,7 @@ def field_of(surveys: list[Survey], boundary: Any, options: Options) -> Field:
     hold a reading.
     """
     if boundary is None:
-        corners = np.vstack([_corners(survey.points) for survey in surveys])
+        corners = np.vstack([box_of(survey.points) for survey in surveys])
     else:
         corners = np.reshape(boundary.bounds, (2, 2))
     lattice = Cells.covering(corners, options.cell)
@@ -69,10 +70,6 @@ def _in(boundary: Any, lattice: Cells, cells: Array) -> Array:
     import shapely
 
     return np.asarray(shapely.intersects_xy(boundary, *lattice.centres(cells).T))
-
-
-def _corners(points: Array) -> Array:
-    return np.array([[axis.min(), axis.max()] for axis in points.T]).T
 
 
 def _cover(lattice: Cells, points: Array, options: Options) -> Cover:

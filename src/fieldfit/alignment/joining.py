@@ -95,8 +95,9 @@ def frame_of(alignment: Alignment) -> pd.DataFrame:
     parts += [column for kind in zip(*blocks, strict=True) for block in kind for column in block]
     _refuse_clashes([name for name, _ in parts])
     frame = pd.DataFrame(dict(parts))
+    frame.attrs = {"cell": alignment.lattice.size}
     if plane.crs:
-        frame.attrs = {"crs": plane.crs, "crs_columns": [[axis] for axis in columns.PLANE]}
+        frame.attrs |= {"crs": plane.crs, "crs_columns": [[axis] for axis in columns.PLANE]}
     return frame
 
 

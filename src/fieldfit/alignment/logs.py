@@ -15,8 +15,9 @@ from fieldfit.alignment import columns
 from fieldfit.alignment.options import Options
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices, listing
-from fieldfit.geo.cells import USUAL_NAMES, usual_names
-from fieldfit.io.frames import FrameCRS, frame_crs
+from fieldfit.geo.cells import USUAL_NAMES
+from fieldfit.geo.positions import coordinate_pairs, is_north_first
+from fieldfit.io.frames import frame_crs
 from fieldfit.io.tables import as_frame
 
 MOST_CHANNELS = 50  # of one log; their covariances take a column for each pair
@@ -98,11 +99,9 @@ def _log(name: str, frame: pd.DataFrame, options: Options, notes: list[str]) -> 
 def _coordinates(name: str, frame: pd.DataFrame, given: list[str]) -> list[str]:
     """Loggers differ, so one that lacks the given names may have usual ones."""
     if given and all(column in frame for column in given):
-        return given
-    if names := usual_names(frame.columns):
-        return names
-    if isinstance(crs := frame_crs(frame), FrameCRS) and crs.x and crs.y:
-        return [crs.x[0], crs.y[0]]
+        return given[::-1] if is_north_first(given, frame_crs(frame)) else given
+    if pairs := coordinate_pairs(frame):
+        return pairs[0]
     raise InputError(
         f"Cannot find the coordinates of '{name}' among {listing(frame.columns, 20)}. Name them "
         "with coords=, or call them x and y, or lon and lat."

@@ -1,7 +1,6 @@
 """The one plane that all logs and the boundary are brought to."""
 
 import itertools
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +11,9 @@ from fieldfit.alignment.options import Options
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.geo.cells import Plane, plane_for
-from fieldfit.geo.projection import crs_of, projection_for, read_crs
-from fieldfit.geo.regions import planar_boundary
+from fieldfit.geo.positions import Positions
+from fieldfit.geo.projection import crs_of, read_crs
 from fieldfit.io.frames import frame_crs
-from fieldfit.io.tables import read
 
 METRES_PER_DEGREE = 111_000
 NO_OVERLAP = "Check that they are of one field, in one CRS, with the coordinates in the same order."
@@ -33,8 +31,11 @@ def placed(log: Log, points: Array, crs: object) -> Placed:
     """`points` are those of the rows in use."""
     own = frame_crs(log.frame)
     plane = plane_for(points, log.coords, own if crs_of(log.coords, own) else crs)
-    box = np.array([[axis.min(), axis.max()] for axis in points.T]).T
-    return Placed(log, plane, box[:, ::-1] if plane.latitude_first else box)
+    return Placed(log, plane, box_of(points)[:, :: -1 if plane.latitude_first else 1])
+
+
+def box_of(points: Array) -> Array:
+    return np.array([[axis.min(), axis.max()] for axis in points.T]).T
 
 
 def common_plane(logs: list[Placed], options: Options) -> Plane:
@@ -102,13 +103,7 @@ def _extent(log: Placed) -> str:
 
 def boundary_on(plane: Plane, first: Placed, boundary: Any) -> Any:
     """A polygon on the plane. One without a CRS of its own is in the first log's coordinates."""
-    import shapely
+    from fieldfit.geo.coverage import bounded  # Shapely is slow to import
 
-    region = read(boundary) if isinstance(boundary, str | os.PathLike) else boundary
-    given = first.box[:, ::-1] if first.plane.latitude_first else first.box
-    projection = projection_for(given, first.log.coords, plane.degrees) if plane.degrees else None
-    polygon = planar_boundary(region, first.log.coords, projection, plane.crs)
-    if projection is None:
-        return polygon
-    own = plane._replace(latitude_first=projection.latitude_first)
-    return shapely.transform(polygon, lambda points: own.from_given(projection.from_plane(points)))
+    names = first.log.coords[:: -1 if first.plane.latitude_first else 1]
+    return bounded(boundary, Positions(names, first.box, plane.degrees or plane.crs), plane)

@@ -21,7 +21,8 @@ WIDTH = 100
 def survey_name(alignment: Alignment, survey: Survey) -> str:
     levels = alignment.surveys.levels
     level = survey.name if survey.level is None else label(levels[survey.level])
-    return level if level == survey.name or survey.name == "survey1" else f"{survey.name} {level}"
+    is_alone = len({each.name for each in alignment.surveys.each}) == 1
+    return level if is_alone or level == survey.name else f"{survey.name} {level}"
 
 
 def counts_of(alignment: Alignment) -> pd.DataFrame:

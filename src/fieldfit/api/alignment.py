@@ -50,8 +50,9 @@ class Aligned(pd.DataFrame):  # type: ignore[misc]
     ) -> Figure:
         """Draw the ``"locations"``, the channels' ``"distributions"``, or the ``"response"``.
 
-        By default all three. `response` names the channel to draw against the others; by default
-        it is the first that has levels of `by`, or else the first. `ax` is as in `Fit.plot`.
+        By default all three, or the first two for a single sensor. `response` names the channel to
+        draw against the others; by default it is the first that has levels of `by`, or else the
+        first. `ax` is as in `Fit.plot`.
         """
         from fieldfit.plots.alignment import alignment_figure  # Matplotlib is slow to import
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import cyclopts
 
 import fieldfit
-from fieldfit.cli import commands, growth, validation
+from fieldfit.cli import align, commands, growth, validation
 from fieldfit.errors import FitWarning, InputError
 
 BAD_INPUT = 2
@@ -34,6 +34,7 @@ for command in (
     validation.report,
     growth.growth,
     growth.rank,
+    align.align,
     commands.demo,
 ):
     app.command(command)

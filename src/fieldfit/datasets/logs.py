@@ -22,7 +22,7 @@ READINGS = SOIL_READINGS + sum(count for count, _, _ in DATES.values())
 FEWEST = 1_000
 AREA, RADIUS = 70_000.0, 200.0  # m², and metres within which the field lies
 CENTRE, METRES_PER_DEGREE = np.array([15.3, 40.6]), np.array([84_640.0, 111_046.0])
-PATCH = 2.0  # metres
+CELL, PATCH = 5.35, 2.0  # metres
 PEAK_WIDTH = 5.5  # Ω·m
 WAVES = 60
 
@@ -67,18 +67,20 @@ def simulate_logs(seed: int = 0, readings: int = READINGS) -> SimulatedLogs:
 
     The true resistivity is a smooth, roughly Gaussian field with mean 16 and sd 5. The depths read
     it with shifts of −1, 0 and 1, and errors of sd 1 + 0.12 × the truth and correlation 0.5. NDVI
-    is the sum of the date's level, the result's `curve`, a mild trend, patches of 2 m whose spread
-    differs by date, and noise.
+    is the sum of the date's level, the result's `curve`, a mild trend, small patches whose spread
+    differs by date, and noise. With fewer readings, the patches and the soil's pattern are coarser.
     """
     if not isinstance(readings, Integral) or readings < FEWEST:
         raise InputError(f"readings= must be a whole number of at least {FEWEST:,}.")
     rng, share = np.random.default_rng(seed), readings / READINGS
-    logs = SimulatedLogs(soil := _soil(rng), round(5.35 / math.sqrt(share), 2))
+    coarse = 1 / math.sqrt(share)  # fewer readings need larger cells, and features that those show
+    logs = SimulatedLogs(soil := _soil(math.sqrt(coarse), rng), round(CELL * coarse, 2))
     surveys = []
     for date, (count, level, spread) in DATES.items():
         east, north = _passes(round(count * share), rng)
         mean = level + logs.curve(_interpolated(soil, east, north)) + _trend(east, north)
-        noise = spread * (_patches(east, north, rng) + 0.5 * rng.standard_normal(len(east)))
+        patches = _patches(east, north, PATCH * coarse, rng)
+        noise = spread * (patches + 0.5 * rng.standard_normal(len(east)))
         surveys.append(_in_degrees(east, north).assign(ndvi=np.clip(mean + noise, 0.01, 0.99)))
         surveys[-1].insert(0, "date", pd.Timestamp(date))
     logs["ndvi"] = pd.concat(surveys, ignore_index=True)
@@ -126,10 +128,12 @@ def _passes(count: int, rng: np.random.Generator) -> Array:
     return np.array([kept.real, kept.imag]) + rng.normal(0, step / 10, (2, count))
 
 
-def _soil(rng: np.random.Generator) -> Array:
-    """The true resistivity at every metre: a sum of waves that are 50 to 160 m long."""
+def _soil(stretch: float, rng: np.random.Generator) -> Array:
+    """The true resistivity at every metre: a sum of waves, 50 to 160 m long before the stretch."""
     axis = np.arange(-RADIUS, RADIUS + 1)
-    waves = 2 * np.pi / rng.uniform(50, 160, WAVES) * np.exp(2j * np.pi * rng.random(WAVES))
+    waves = (
+        2 * np.pi / (stretch * rng.uniform(50, 160, WAVES)) * np.exp(2j * np.pi * rng.random(WAVES))
+    )
     eastward = np.exp(1j * (np.outer(axis, waves.real) + 2 * np.pi * rng.random(WAVES)))
     field = np.einsum("ew,nw->en", eastward, np.exp(1j * np.outer(axis, waves.imag))).real
     within = field[_inside(axis[:, None], axis)]
@@ -147,7 +151,7 @@ def _trend(east: Array, north: Array) -> Array:
     return np.asarray(0.025 * np.sin(east / 110) + 0.015 * np.cos(north / 90))
 
 
-def _patches(east: Array, north: Array, rng: np.random.Generator) -> Array:
-    side = int(2 * RADIUS / PATCH) + 1
-    column, row = (((axis + RADIUS) / PATCH).astype(int) for axis in (east, north))
+def _patches(east: Array, north: Array, size: float, rng: np.random.Generator) -> Array:
+    side = int(2 * RADIUS / size) + 1
+    column, row = (((axis + RADIUS) / size).astype(int) for axis in (east, north))
     return np.asarray(rng.standard_normal((side, side))[column, row])

@@ -1,0 +1,97 @@
+"""The command that joins surveys on one lattice."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import fieldfit as ff
+from fieldfit.cli import files
+from fieldfit.cli.flags import Output
+
+
+def align(
+    surveys: list[Path],
+    /,
+    *,
+    cell: float,
+    coords: tuple[str, str] | None = None,
+    by: str | None = None,
+    valid: list[str] | None = None,
+    channels: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    method: str = "nearest",
+    neighbours: int | None = None,
+    covariance: str = "mean",
+    boundary: Path | None = None,
+    crs: str | None = None,
+    max_distance: float | None = None,
+    output: Output = None,
+    plot: Path | None = None,
+    response: str | None = None,
+) -> None:
+    """Put surveys that sampled different points on one square lattice.
+
+    Example: fieldfit align ndvi.csv soil.csv --cell 5 --by date --valid ndvi=0:1 -o cells.csv
+
+    Args:
+        surveys: The logs, as tables or GIS files.
+        cell: A cell's side, in the coordinates' units, or in metres if they are degrees.
+        coords: The two coordinate columns. By default, those named like x and y, or lon and lat.
+        by: The column that tells repeated surveys apart. Files with the same channels that lack it
+            get their own names.
+        valid: "COLUMN=LOW:HIGH" drops readings outside that range. Either end may be left out.
+            Repeat the flag for more.
+        channels: The columns to align, separated by spaces. By default, the numeric ones.
+        method: "nearest" averages the readings nearest to each centre; "mean", those in the cell.
+        neighbours: Their number for the smallest survey; the others get more in proportion.
+        covariance: "mean" for that of each cell's means, or "readings" for its readings' own.
+        boundary: A file with the field's outline.
+        crs: The coordinates' reference system, such as 28992.
+        max_distance: Readings further than this from a cell's centre are not used for it.
+        output: Write the cells to this CSV, GeoPackage, GeoJSON or GeoTIFF file.
+        plot: Draw the locations, distributions and response in this PNG, PDF or SVG file.
+        response: The channel to draw against the others.
+    """
+    files.check_outputs([*surveys, boundary], table_or_map=output, picture=plot)
+    if response and not plot:
+        raise ff.InputError("--response chooses what --plot draws. Add --plot cells.png, say.")
+    cells = ff.align(
+        surveys,
+        coords=coords,
+        cell=cell,
+        by=by,
+        valid=dict(map(_range, valid or [])),
+        channels=channels,
+        method=method,
+        neighbours=neighbours,
+        covariance=covariance,
+        boundary=boundary,
+        crs=crs,
+        max_distance=max_distance,
+    )
+    print(cells.summary())
+    if output:
+        ff.write(cells, output)
+    if plot:
+        files.save_figure(cells.plot(response=response), plot)
+    print(f"\n{_outcome(len(cells), output, cells.attrs.get('crs'))}")
+
+
+def _range(flag: str) -> tuple[str, tuple[float | None, float | None]]:
+    name, _, ends = flag.rpartition("=")
+    try:
+        low, high = (float(end) if end.strip() else None for end in ends.split(":"))
+        if name:
+            return name.strip(), (low, high)
+    except ValueError:
+        pass
+    raise ff.InputError(f"Cannot read --valid '{flag}'. Give COLUMN=LOW:HIGH, as in ndvi=0:1.")
+
+
+def _outcome(rows: int, output: Path | None, crs: str | None) -> str:
+    from fieldfit.geo.writing import is_map
+
+    if output is None:
+        return "Nothing was saved. Add -o cells.csv to keep the cells."
+    hint = f" A table holds no CRS, so fit it with --crs '{crs}'."
+    return f"Wrote {rows:,} rows to '{output}'.{hint if crs and not is_map(output) else ''}"
