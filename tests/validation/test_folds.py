@@ -60,9 +60,7 @@ def plots():
 
 
 def fixed_part(data):
-    """The intercept's prior applies at the mean of w."""
-    centred = data.w.to_numpy() - data.w.mean()
-    return 9 + 4 * np.outer(centred, centred)
+    return 9 + 4 * np.outer(data.w, data.w)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +96,7 @@ def test_without_hyperparameters_the_folds_are_exact(plots):
     alone = dense_folds(plots.z.to_numpy(), np.arange(48), covariance[None], 0)
     residuals = fit.residuals(leave_out=True)
     np.testing.assert_allclose(residuals, (plots.z - alone[0]) / alone[1], atol=1e-3)
-    np.testing.assert_allclose(found["log"], stats.norm.logpdf(plots.z, mean, sd), 1e-5)
+    np.testing.assert_allclose(found["log"], stats.norm.logpdf(plots.z, mean, sd), 1e-6)
 
 
 def test_a_series_is_predicted_from_its_training_rows_on_both_sides(plots):
@@ -162,6 +160,30 @@ def test_held_out_responses_do_not_reach_their_predictions(plots, response, fami
     for name in ("lower", "upper"):
         assert np.abs((found[1][name] - found[0][name]) / found[0]["sd"]).max() < 0.25
     assert np.abs((found[1]["mean"] - found[0]["mean"]) / found[0]["sd"]).max() < 0.05
+
+
+@pytest.mark.filterwarnings("ignore::fieldfit.FitWarning")
+def test_a_held_out_outlier_does_not_reach_its_folds_other_rows():
+    data = surveyed(150, noise=0.4, seed=1)
+    data.loc[5, "z"] += 15
+    fit = ff.fit("z ~ w + gp(x, y)", data, engine="laplace", seed=1)
+    fast = ff.cross_validate(fit, ff.KFold(4)).predictions
+    with without_shortcuts():
+        plain = ff.cross_validate(fit, ff.KFold(4)).predictions
+    own = plain["fold"] == plain["fold"][5]
+    assert_close(fast[own], plain["mean"][own], plain["sd"][own])
+
+
+@pytest.mark.filterwarnings("ignore::fieldfit.FitWarning")
+def test_new_groups_whose_mean_may_fall_below_zero_are_still_scored():
+    rng, (tree, day) = np.random.default_rng(0), np.indices((4, 12)).reshape(2, -1)
+    mean = np.array([15, 30, 60, 90])[tree] * special.expit((day - 5) / 2)
+    data = {"tree": tree, "day": day, "h": rng.normal(mean, 0.05 * mean)}
+    fit = quick(["h ~ logistic(day)", "asymptote ~ (1 | tree)", "sigma ~ log(mu)"], data, 300)
+    new = {"tree": 9, "day": 6}
+    assert (fit.predict_draws(new) < 0).any()
+    assert fit.predict(new, "response").notna().all(axis=None)
+    assert ff.cross_validate(fit, ff.Groups("tree", 2)).predictions.notna().all(axis=None)
 
 
 def test_a_latent_covariate_is_predicted_from_its_readings_alone():

@@ -144,6 +144,31 @@ def test_refusals(fit, make, message):
         ff.cross_validate(fit, make())
 
 
+@pytest.mark.parametrize("scheme", [ff.Blocks(1e-4), ff.BufferedLOO(1e-4, 10)], ids=repr)
+def test_a_length_too_short_to_matter_warns(fit, scheme):
+    with pytest.warns(ff.FitWarning, match="holds a second place"):
+        ff.cross_validate(fit, scheme)
+
+
+def test_a_loaded_fit_never_takes_unused_text_for_numbers(survey, tmp_path):
+    dates = (pd.Timestamp("2026-03-01") + pd.to_timedelta(survey.day, "D")).astype(str)
+    fresh = plain(survey.assign(date=dates, east=[*survey.x[1:], "n.d."]))
+    fresh.save(tmp_path / "saved.fit")
+    loaded, scheme = (
+        ff.load(tmp_path / "saved.fit"),
+        ff.BufferedLOO(0.3, time="date", time_radius=15),
+    )
+    assert ff.cross_validate(loaded, scheme).folds.equals(ff.cross_validate(fresh, scheme).folds)
+    with pytest.raises(ff.InputError, match="'east' should be numeric"):
+        ff.cross_validate(loaded, ff.Blocks(coords=["east", "y"]))
+
+
+def test_a_wild_prediction_is_named(survey):
+    data = survey.assign(z=np.exp(survey.z), w=np.r_[40, survey.w[1:]])
+    with pytest.warns(ff.FitWarning, match=r"predictions for row 0 \(.*decide rmse"):
+        ff.cross_validate(plain(data, "log(z) ~ w"))
+
+
 def test_a_buffer_that_starves_some_folds_keeps_the_rest(fit):
     with pytest.warns(ff.FitWarning, match="buffer leaves no training data"):
         found = ff.cross_validate(fit, ff.BufferedLOO(0.75, 30))

@@ -6,6 +6,7 @@ import html
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
@@ -90,8 +91,12 @@ class Comparison(pd.DataFrame):  # type: ignore[misc]
     """
 
     _metadata: ClassVar[list[str]] = ["_results", "problems"]
-    _results: dict[str, Result]
-    problems: list[Problem]
+    _results: Mapping[str, Result] = MappingProxyType({})
+    problems: Sequence[Problem] = ()
+
+    @property
+    def _constructor(self) -> Any:
+        return Comparison  # so that it stays one when sorted or filtered
 
     def __repr__(self) -> str:
         return wording.comparison_text(pd.DataFrame(self), self.problems)
@@ -131,8 +136,8 @@ def cross_validate(
     results = _results_of({"model": fits} if isinstance(fits, Fit) else fits)
     if not isinstance(scheme, Scheme | None):
         raise InputError(
-            f"The scheme must be like ff.KFold(10), ff.Groups('plot'), ff.Blocks() or "
-            f"ff.BufferedLOO(), not {scheme!r}."
+            "The scheme must be like ff.KFold(10), ff.Groups('plot'), ff.Blocks() or "
+            "ff.BufferedLOO(), brackets included. Several fits go in a dict: {'a': a, 'b': b}."
         )
     check_level(level)
     seed = chosen_seed(next(iter(results.values())).seed if seed is None else seed)

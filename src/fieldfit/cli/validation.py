@@ -2,9 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 import fieldfit as ff
 from fieldfit.cli import files
@@ -29,7 +27,7 @@ def cv(
     n: int | None = None,
     time: str | None = None,
     time_radius: float | None = None,
-    coords: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    coords: tuple[str, str] | None = None,
     level: float = 0.95,
     seed: int | None = None,
     progress: bool | None = None,
@@ -51,7 +49,7 @@ def cv(
         n: For buffered: hold out a sample of this many places.
         time: For buffered: a column of times or dates.
         time_radius: For buffered: rows further apart in time stay in the training data.
-        coords: The coordinates' columns, separated by a space. By default, the field's.
+        coords: The two coordinates' columns, separated by a space. By default, the field's.
         level: The probability inside the intervals.
         seed: Fixes the folds. By default it is the first fit's.
         progress: Show a progress bar. By default only a terminal gets one.

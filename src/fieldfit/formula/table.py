@@ -96,7 +96,7 @@ def alike(levels: Sequence[str]) -> list[str]:
     return list(names[names.str.strip().str.casefold().duplicated(keep=False)])
 
 
-def _with_dates(column: pd.Series) -> pd.Series:
+def with_dates(column: pd.Series) -> pd.Series:
     """As dates, if it holds Python's dates or text such as 2026-05-31."""
     if (
         column.dtype.kind in "biufcmM"
@@ -134,6 +134,8 @@ class Table:
     def where(self, mask: Array) -> str:
         """Name some rows for a message, by the frame's index."""
         index = self.frame.index[mask]
+        if not self.frame.index.is_unique:  # its labels would not tell the rows apart
+            index = pd.Index(np.flatnonzero(mask))
         rows = index.sort_values() if index.dtype.kind in "iu" else index
         origin = " (the first row is 0)" if index.dtype.kind in "iu" else ""
         return f"{'row' if len(rows) == 1 else 'rows'} {listing(rows, 6)}{origin}"
@@ -203,7 +205,7 @@ class Table:
 
     def is_date(self, node: Node) -> bool:
         known = isinstance(node, Name) and node.name in self.frame.columns
-        return known and _with_dates(self.frame[node.names()[0]]).dtype.kind == "M"
+        return known and with_dates(self.frame[node.names()[0]]).dtype.kind == "M"
 
     def constant(self, name: str) -> float | None:
         """The number that a name stands for, unless it is a column."""
@@ -216,9 +218,7 @@ class Table:
                 return float(value)
             case Name(name):
                 return self._numeric(name) if self.constant(name) is None else self.constant(name)
-            case Literal(str() as text) if (
-                day := _with_dates(pd.Series([text]))
-            ).dtype.kind == "M":
+            case Literal(str() as text) if (day := with_dates(pd.Series([text]))).dtype.kind == "M":
                 return Table(day.to_frame("day"))._numeric("day")[0]
             case Negative(operand):
                 return -self._evaluate(operand)
@@ -247,7 +247,7 @@ class Table:
         column = self.column(name)
         if isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype(object).infer_objects()
-        column = _with_dates(column)
+        column = with_dates(column)
         if column.dtype.kind == "M":
             column = column - pd.Timestamp(0, tz=column.dt.tz)
         if column.dtype.kind == "m":

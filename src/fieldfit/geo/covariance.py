@@ -13,7 +13,7 @@ import numpy as np
 from scipy import spatial, special
 
 from fieldfit.arrays import Array, Matrix, Vector, floats
-from fieldfit.compiled import kernel
+from fieldfit.compiled import inlined, kernel
 
 # Beyond this the correlation is all but Gaussian, and K_ν would soon overflow in the table.
 MAX_SMOOTHNESS = 10.0
@@ -63,13 +63,19 @@ def correlation_table(nu: float) -> Matrix:
 @kernel
 def fill_correlations(table: Matrix, logs: Vector, range_: float, out: Vector) -> None:
     """ρ at some log distances, given a `correlation_table`."""
-    shift, last = math.log(range_) + _FIRST, len(table) - 1.0
+    shift = math.log(range_)
     for i in range(len(logs)):
-        place = (logs[i] - shift) * _PIECES
-        place = place if place > 0 else 0.0  # also keeps NaN inside the table
-        place = place if place < last else last
-        piece = np.uint32(place)
-        t = place - piece
-        low = table[piece, 0] + t * (table[piece, 1] + t * table[piece, 2])
-        high = table[piece, 3] + t * (table[piece, 4] + t * table[piece, 5])
-        out[i] = low + t * t * t * high
+        out[i] = correlation_at(table, logs[i] - shift)
+
+
+@inlined
+def correlation_at(table: Matrix, log_ratio: float) -> float:
+    """ρ at log(d / range)."""
+    place, last = (log_ratio - _FIRST) * _PIECES, len(table) - 1.0
+    place = place if place > 0 else 0.0  # also keeps NaN inside the table
+    place = place if place < last else last
+    piece = np.uint32(place)
+    t = place - piece
+    low = table[piece, 0] + t * (table[piece, 1] + t * table[piece, 2])
+    high = table[piece, 3] + t * (table[piece, 4] + t * table[piece, 5])
+    return float(low + t * t * t * high)

@@ -20,11 +20,12 @@ from fieldfit.model.freeze_curve import (
     power_shift,
     refuse_too_few,
 )
+from fieldfit.model.known_error import freeze_known_error, read_known_error
 from fieldfit.model.lines import Lines, Side
 from fieldfit.model.measured import Measured, read_measured, with_parameters
 from fieldfit.model.readings import Units, units_of
 from fieldfit.model.response import Response, check_response, freeze_response
-from fieldfit.model.rows import complete_rows
+from fieldfit.model.rows import complete_rows, standard_order
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Latent, Predictor, Structure
 from fieldfit.priors.choice import CLASSIC_SD, Parameter, PriorChoice, default_sd
@@ -32,6 +33,7 @@ from fieldfit.priors.distributions import Prior, flat, normal
 from fieldfit.problem import Problem
 from fieldfit.residuals.autoregression import SerialErrors, asked_order, read_ar
 from fieldfit.residuals.correlogram import MOST_ORDER
+from fieldfit.residuals.known import KnownError
 from fieldfit.terms import build_terms
 from fieldfit.terms.base import Site, Space, Term
 from fieldfit.terms.linear import Linear, Positive, linear_terms, margin_of, with_priors
@@ -65,6 +67,8 @@ def freeze(
     ]
     for each in measured:
         table = table.assign(each.row_columns)
+    if stated := lines.mean.known and read_known_error(lines.mean.known, table, lines.response):
+        table = table.assign(stated.row_columns)
     table, columns, notes = complete_rows(table, lines, measured, missing)
     response = freeze_response(lines, family, table)
     seen = response.present(table)
@@ -80,6 +84,12 @@ def freeze(
     typical = space.pilot.values if space.pilot else {}
     priors = PriorChoice(specification.priors, specification.classic, typical)
     freezer = _Freezer(lines, priors, table, replace(space, rows=table), notes)
+    if stated:
+        rows = np.flatnonzero(seen)[standard_order(table.take(seen), columns)]
+        site = freezer.site(table.take(rows), "", Reference(0.0), None)
+        freezer.known, table = freeze_known_error(stated, site, table, rows)
+        freezer.table = table
+        notes.append(freezer.known.description)
     latents = tuple(freezer.latent(each) for each in measured)
     structure = freezer.structure(specification, response, latents, seen, order)
     _check_names(structure)
@@ -101,6 +111,7 @@ class _Freezer:
     notes: list[str]
     size: int = 0
     done: tuple[Latent, ...] = ()
+    known: KnownError | None = None
     problems: list[Problem] = field(default_factory=list)
 
     def structure(
@@ -132,13 +143,16 @@ class _Freezer:
             classic = {mean: flat(), **dict.fromkeys(scales, normal(0, 10))}.get(name)
             site = self.site(table, f"{name}_" * (name != mean), reference, classic)
             shift = power_shift(means) if lines.power and name == scales[0] else 0.0
+            if self.known and not self.known.nugget and name == scales[0]:
+                predictors.append(Predictor(name, (), (self.known.noise,), self.size))
+                continue
             predictors.append(self.predictor(name, side, site, reference, alone.get(name), shift))
         if lines.power:
             site = self.site(table, f"{scales[0]}_", references[scales[0]], None)
             predictors.append(power_predictor(site, self.size))
             self.size = predictors[-1].end
         errors = self._errors(lines.mean.ar, table, order) if lines.mean.ar else None
-        parts = latents, self.size, curve, lines.power, errors
+        parts = latents, self.size, curve, lines.power, errors, self.known
         structure = Structure(specification.family_name, response, tuple(predictors), *parts)
         if not structure.composed:
             return structure
@@ -185,6 +199,8 @@ class _Freezer:
             alone = Positive(parameter.name, (), (), (parameter,))
         side = side or Side()
         terms = (alone,) if alone else _terms(side, site, shift)
+        if side.known and self.known and self.known.term:
+            terms += (self.known.term,)
         predictor = Predictor(name, terms, side.offsets, self.size)
         self.size = predictor.end
         return predictor

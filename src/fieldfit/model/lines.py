@@ -11,9 +11,10 @@ from fieldfit.formula.options import Options
 from fieldfit.formula.parser import parse_line
 from fieldfit.formula.syntax import Call, Name, Node, Operation
 from fieldfit.formula.table import check_expression
+from fieldfit.model.known_error import has_nugget, is_correlated
 from fieldfit.terms import TERMS
 
-_WHOLE_TERMS = (*TERMS, "offset", "measured", "ar", *CURVES)
+_WHOLE_TERMS = (*TERMS, "offset", "measured", "ar", "known_error", *CURVES)
 LOG_MEAN = Call("log", (Name("mu"),))
 
 
@@ -27,6 +28,7 @@ class Side:
     measured: Call | None = None
     curve: Call | None = None
     ar: Call | None = None
+    known: Call | None = None
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,8 @@ def sort_lines(texts: Sequence[str], family: Family) -> Lines:
     for target, right in others:
         side = _side(right)
         name = target.name if isinstance(target, Name) else ""
-        if side.curve or side.ar:
-            raise InputError(f"{side.curve or side.ar} belongs on the response's line.")
+        if call := side.curve or side.ar or side.known:
+            raise InputError(f"{call} belongs on the response's line.")
         if name in list(family.links)[1:2] and (LOG_MEAN,) in side.linear:
             side = replace(side, linear=tuple(p for p in side.linear if p != (LOG_MEAN,)))
             power = True
@@ -87,7 +89,24 @@ def sort_lines(texts: Sequence[str], family: Family) -> Lines:
             f"{first.ar} cannot be combined with measured(), whose true values need independent "
             f"rows. Use gp({first.ar.arguments[0]}) for the correlation in time."
         )
-    return Lines(response, modifiers, parameters, latents, power)
+    lines = Lines(response, modifiers, parameters, latents, power)
+    if first.known:
+        _check_known_error(first.known, lines, family)
+    return lines
+
+
+def _check_known_error(call: Call, lines: Lines, family: Family) -> None:
+    if not family.quadratic:
+        raise InputError(f"{call} needs family='gaussian'.")
+    if lines.mean.ar or lines.power:
+        raise InputError(f"{call} cannot be combined with ar() or log(mu). Remove one of them.")
+    if lines.parameters["sigma"] and not has_nugget(call):
+        raise InputError(f"{call} replaces sigma. Add nugget=True, or remove sigma's line.")
+    if is_correlated(call) and (lines.mean.curve or lines.latents):
+        raise InputError(
+            f"With a curve or measured(), rows need some noise of their own, and {call} leaves "
+            "none. Add nugget=True, or method='inflate'."
+        )
 
 
 def _response(left: Node, family: Family) -> tuple[Node, dict[str, Call]]:
@@ -121,18 +140,20 @@ def _side(right: Node) -> Side:
             linear.append(product)
     offsets, *single = (
         [node for node in whole if isinstance(node, Call) and node.function in names]
-        for names in (["offset"], ["measured"], CURVES, ["ar"])
+        for names in (["offset"], ["measured"], CURVES, ["ar"], ["known_error"])
     )
     if any(len(call.arguments) != 1 or call.keywords for call in offsets):
         raise InputError(f"In '{right}', give offset() one argument.")
     if any(len(calls) > 1 for calls in single):
-        raise InputError(f"In '{right}', give measured(), a curve or ar() once at most.")
+        raise InputError(
+            f"In '{right}', give measured(), a curve, ar() or known_error() once at most."
+        )
     for call in single[2]:
         Options(call, {}, "order group", range(1, 2))
     special = tuple(node for node in whole if _function(node) in TERMS or is_bar(node))
-    measured, curve, ar = (next(iter(calls), None) for calls in single)
+    measured, curve, ar, known = (next(iter(calls), None) for calls in single)
     arguments = tuple(call.arguments[0] for call in offsets)
-    return Side(tuple(linear), special, arguments, measured, curve, ar)
+    return Side(tuple(linear), special, arguments, measured, curve, ar, known)
 
 
 def _function(node: Node) -> str | None:

@@ -11,6 +11,7 @@ from fieldfit.formula.syntax import Call, Name, Node
 from fieldfit.formula.table import Table, ordered_codes
 from fieldfit.model.lines import Lines
 from fieldfit.model.measured import Measured
+from fieldfit.residuals.known import SD
 from fieldfit.terms import TERMS
 
 
@@ -94,6 +95,8 @@ def _covariates(lines: Lines) -> Iterator[Node]:
         yield from covariate_nodes(curve)
     if ar := lines.mean.ar:
         yield from (*ar.arguments, *(node for key, node in ar.keywords if key == "group"))
+    if known := lines.mean.known:
+        yield from (*known.arguments, *(node for key, node in known.keywords if key == "by"), SD)
 
 
 def standard_order(table: Table, names: Sequence[str]) -> Array:

@@ -20,6 +20,7 @@ from fieldfit.model.readings import Readings
 from fieldfit.model.response import Response
 from fieldfit.priors.choice import Parameter
 from fieldfit.residuals.autoregression import SerialErrors
+from fieldfit.residuals.known import KnownError
 from fieldfit.terms.base import Term
 
 
@@ -105,6 +106,7 @@ class Structure:
     curve: Curve | None = None
     power: bool = False  # whether the scale's predictor has log(mu) in it
     errors: SerialErrors | None = None
+    known: KnownError | None = None
 
     @property
     def family(self) -> Family:
@@ -119,6 +121,15 @@ class Structure:
     def serial(self) -> SerialErrors | None:
         """The errors, unless their order is 0."""
         return self.errors if self.errors and self.errors.order else None
+
+    @property
+    def correlated(self) -> KnownError | None:
+        """The known error, if it leaves the rows no noise of their own."""
+        return self.known if self.known and self.known.is_correlated else None
+
+    @property
+    def has_dependent_rows(self) -> bool:
+        return bool(self.serial or self.correlated)
 
     @property
     def links(self) -> dict[str, Link]:

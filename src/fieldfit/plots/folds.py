@@ -5,20 +5,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import shapely
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from fieldfit.arrays import Array
 from fieldfit.geo.drawing import as_map, draw_places
 from fieldfit.plots.maps import draw_outline
-from fieldfit.plots.style import COLOURS, GREY
+from fieldfit.plots.style import COLOURS, GREY, legend_label
 from fieldfit.posterior.locations import Locations, fields_of, locate
 from fieldfit.validation.crossing import Validation
-from fieldfit.validation.folds import Plan
+from fieldfit.validation.folds import Plan, members
 
-MOST_NUMBERS = 40
+MOST_NUMBERS, MOST_IN_LEGEND, MOST_OUTLINES = 40, 15, 1_000
+MARKERS = "os^D"
 MOST_BUFFERS, FEW_BUFFERS = 40, 3  # of more than the most, a few show their size
 ANGLES = np.linspace(0, 2 * np.pi, 90)
 
@@ -29,7 +31,7 @@ def fold_map(found: Validation, outline: Any, coords: Sequence[str] | None, ax: 
     if len(locations.names) == 1:
         _transect(ax, plan, locations)
     else:
-        (_buffers if plan.buffer else _blocks)(ax, plan, locations)
+        (_buffers if plan.buffer else _folds)(ax, plan, locations)
         if outline is not None:
             fields = [field.places for result in results for field in fields_of(result)]
             crs = next((each.crs for each in fields if each.crs), None)
@@ -47,15 +49,26 @@ def _buffers(ax: Axes, plan: Plan, locations: Locations) -> None:
     ax.add_collection(discs).set_gid("buffers")
     draw_places(ax, locations.given, GREY, size=0.7)
     size = 4.5 if len(held) <= MOST_BUFFERS else 2.5
-    ax.plot(*locations.given[held].T, "o", color=COLOURS[1], ms=size, mew=0, gid="held out")
+    ax.plot(
+        *locations.given[held].T,
+        "o",
+        color=COLOURS[1],
+        ms=size,
+        mew=0,
+        gid="held out",
+        label="Held out",
+    )
+    some = f"{len(shown)} of {len(held):,} buffers" if len(shown) < len(held) else "Buffers"
+    discs.set_label(some)
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0.3, handlelength=1)
     ax.autoscale_view()
-    _number(ax, locations, shown, np.flatnonzero(np.isin(held, shown)) + 1, beside=True)
+    _number(ax, locations, shown, np.flatnonzero(np.isin(held, shown)) + 1)
 
 
-def _number(ax: Axes, locations: Locations, rows: Array, numbers: Array, beside: bool) -> None:
-    """A number `beside` its point takes the side that is furthest from all else."""
+def _number(ax: Axes, locations: Locations, rows: Array, numbers: Array) -> None:
+    """Each takes the side of its point that is furthest from all else."""
     points = locations.planar[rows]
-    sides, taken = np.c_[np.cos(ANGLES[::11]), np.sin(ANGLES[::11])] * beside, list(points)
+    sides, taken = np.c_[np.cos(ANGLES[::11]), np.sin(ANGLES[::11])], list(points)
     step = np.ptp(locations.planar, axis=0).max() / 22
     halo = [withStroke(linewidth=2, foreground="white")]
     for point, given, number in zip(points, locations.given[rows], numbers, strict=True):
@@ -76,26 +89,26 @@ def _number(ax: Axes, locations: Locations, rows: Array, numbers: Array, beside:
         )
 
 
-def _blocks(ax: Axes, plan: Plan, locations: Locations) -> None:
-    fold_of = np.zeros(len(locations.given), int)
-    size = np.sqrt(1 / len(plan.tests)) if len(fold_of) > 500 else 1.0
-    for (number, tests), colour in zip(enumerate(plan.tests, 1), itertools.cycle(COLOURS)):
-        fold_of[tests] = number
-        if len(plan.tests) <= MOST_NUMBERS:
-            draw_places(ax, locations.given[tests], colour, size)
-    if len(plan.tests) > MOST_NUMBERS:
-        colours = np.array(COLOURS)[(fold_of - 1) % len(COLOURS)]
-        x, y = locations.given.T
-        ax.scatter(x, y, 4, colours, linewidths=0, gid="points", rasterized=True)
-    if len(blocks := np.unique(plan.clusters)) <= MOST_NUMBERS:
-        middles = np.array([_middle(locations, plan.clusters == block) for block in blocks])
-        _number(ax, locations, middles, fold_of[middles], beside=False)
-
-
-def _middle(locations: Locations, chosen: Array) -> int:
-    rows = np.flatnonzero(chosen)
-    points = locations.planar[rows]
-    return int(rows[np.argmin(np.sum((points - points.mean(axis=0)) ** 2, axis=1))])
+def _folds(ax: Axes, plan: Plan, locations: Locations) -> None:
+    """A colour and a marker for each fold. Spatial blocks are outlined, and numbered if few."""
+    size = float(np.clip(50 / np.sqrt(len(locations.given)), 1, 5))
+    styles = itertools.cycle(itertools.product(MARKERS, COLOURS[:-1]))
+    for name, tests, (marker, colour) in zip(plan.names, plan.tests, styles, strict=False):
+        look: dict[str, Any] = {"ms": size, "mew": 0, "rasterized": size < 2, "gid": "points"}
+        ax.plot(*locations.given[tests].T, marker, color=colour, label=legend_label(name), **look)
+    blocks = (
+        members(plan.clusters) if plan.locations and plan.clusters.max() < MOST_OUTLINES else []
+    )
+    hulls = [shapely.multipoints(locations.given[rows]).convex_hull for rows in blocks]
+    outlines = [shapely.get_coordinates(hull) for hull in hulls]
+    ax.add_collection(LineCollection(outlines, colors=GREY, linewidths=0.6, gid="blocks"))
+    if len(blocks) == len(plan.tests) <= MOST_NUMBERS:
+        box = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.85}
+        for name, tests in zip(plan.names, plan.tests, strict=True):
+            x, y = locations.given[tests].mean(axis=0)
+            ax.text(x, y, name, ha="center", va="center", size="small", bbox=box, gid="number")
+    elif len(plan.tests) <= MOST_IN_LEGEND:
+        ax.legend(title="Fold", loc="center left", bbox_to_anchor=(1, 0.5), markerscale=5 / size)
 
 
 def _transect(ax: Axes, plan: Plan, locations: Locations) -> None:

@@ -74,13 +74,22 @@ def _observed(request: Request, ax: Axes) -> None:
     rows = some_rows(result, MOST_POINTS)
     predicted = _means(request, rows)
     seen = response.in_own_units(response.read(result.table)[rows])
-    alpha = 0.7 if len(rows) < 300 else 0.25
+    draw_observed(ax, predicted, seen)
+    title = response.name + of_rows(len(rows), result.fitted_count)
+    ax.set(title=title, xlabel="Predicted mean", ylabel="Observed")
+
+
+def is_striped(seen: Array) -> bool:
+    """Whether there are so few values that their stripes hide where the middle lies."""
+    return len(np.unique(seen)) <= CLASSES <= len(seen) / 5
+
+
+def draw_observed(ax: Axes, predicted: Array, seen: Array) -> None:
+    alpha = 0.7 if len(seen) < 300 else 0.25
     ax.plot(predicted, seen, ".", color=COLOURS[0], alpha=alpha, label="Rows", gid="points")
     ax.axline((predicted.mean(),) * 2, slope=1, color=GREY, linewidth=0.8, gid="identity")
-    if len(np.unique(seen)) <= CLASSES <= len(rows) / 5:  # stripes hide where the middle lies
+    if is_striped(seen):
         parts = np.array_split(np.argsort(predicted, kind="stable"), CLASSES)
         centres = np.array([(predicted[part].mean(), seen[part].mean()) for part in parts])
         ax.plot(*centres.T, "D", color=COLOURS[1], label="Mean of each tenth", gid="classes")
         ax.legend()
-    title = response.name + of_rows(len(rows), result.fitted_count)
-    ax.set(title=title, xlabel="Predicted mean", ylabel="Observed")

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from fieldfit.errors import InputError, choices
 from fieldfit.plots.folds import fold_map
 from fieldfit.plots.marginals import MOST_DENSITIES
 from fieldfit.plots.residuals import draw_pit
+from fieldfit.plots.rows import draw_observed, is_striped
 from fieldfit.plots.style import (
     COLOURS,
     GREY,
@@ -73,27 +75,34 @@ def _shown(predictions: pd.DataFrame) -> pd.DataFrame:
 
 def _predictions(found: Validation, name: str, ax: Axes) -> None:
     whole, score = found.predictions[name], found.scores[name]["estimate"]
-    rows = _shown(whole)
-    if is_few := len(rows) <= MOST_INTERVALS:
-        ends, label = (rows["lower"], rows["upper"]), f"{percent(found.level)} interval"
-        ax.vlines(rows["observed"], *ends, color=COLOURS[5], lw=0.8, label=label, gid="interval")
-    style: dict[str, Any] = {"ms": 4} if is_few else {"ms": 3, "alpha": 0.3, "mew": 0}
-    ax.plot(rows["observed"], rows["mean"], "o", color=COLOURS[0], gid="points", **style)
-    ax.axline((rows["observed"].mean(),) * 2, slope=1, color=GREY, lw=0.8, gid="identity")
-    # The models share their limits, which one wild interval must not set.
-    every = pd.concat(map(_shown, found.predictions.values()))
-    ends = every["lower"].quantile(0.05), every["upper"].quantile(0.95)
-    limits = [*np.quantile(every[["observed", "mean"]], [0, 1]), *ends * is_few]
-    margin = 0.04 * np.ptp(limits) or 1
-    ax.set_ylim(min(limits) - margin, max(limits) + margin)
-    response = found.cohort.results[name].structure.response.name
+    rows, response = _shown(whole), found.cohort.results[name].structure.response.name
     ax.set_title(
         f"{_subject(found, name)}{of_rows(len(rows), len(whole))}\n"
         f"RMSE {score['rmse']:.3g}, MAE {score['mae']:.3g}, CRPS {score['crps']:.3g}\n"
         f"log score {score['log']:.3g}, coverage {score['coverage']:.0%}"
     )
+    if is_striped(rows["observed"].to_numpy()):
+        draw_observed(ax, rows["mean"].to_numpy(), rows["observed"].to_numpy())
+        ax.set(xlabel="Predicted mean", ylabel=f"Observed {response}")
+        return
+    if is_few := len(rows) <= MOST_INTERVALS:
+        ends = rows["lower"], rows["upper"]
+        ax.vlines(rows["observed"], *ends, color=COLOURS[5], lw=0.8, gid="interval")
+    style: dict[str, Any] = {"ms": 4} if is_few else {"ms": 3, "alpha": 0.3, "mew": 0}
+    ax.plot(rows["observed"], rows["mean"], "o", color=COLOURS[0], gid="points", **style)
+    ax.axline((rows["observed"].mean(),) * 2, slope=1, color=GREY, lw=0.8, gid="identity")
+    ax.set_ylim(*_limits(found, ["observed", "mean", *["lower", "upper"] * is_few]))
     interval = f" and {percent(found.level)} interval" * is_few
     ax.set(xlabel=f"Observed {response}", ylabel=f"Predicted mean{interval}")
+
+
+def _limits(found: Validation, columns: list[str]) -> tuple[float, float]:
+    """The models share them. They stop before a wild prediction flattens all the others."""
+    every = pd.concat(map(_shown, found.predictions.values()))[columns]
+    low, high = every["observed"].min(), every["observed"].max()
+    reach = 2 * (high - low) or np.inf
+    low, high = max(every.min(axis=None), low - reach), min(every.max(axis=None), high + reach)
+    return low - 0.04 * (high - low), high + 0.04 * (high - low)
 
 
 def _pit(found: Validation, name: str, ax: Axes) -> None:
@@ -107,6 +116,10 @@ def comparison_figure(
     names: str | Sequence[str] | None,
     ax: Target,
 ) -> Figure:
+    if names is None:  # on another scale, the same name is another quantity
+        scales = {name: _scale(result) for name, result in results.items()}
+        usual = Counter(scales.values()).most_common(1)[0][0]
+        results = {name: results[name] for name in results if scales[name] == usual}
     counts = pd.Series(
         [name for r in results.values() for name, own in r.marginals.items() if np.ptp(own)]
     ).value_counts(sort=False)
@@ -117,6 +130,11 @@ def comparison_figure(
     else:
         names = _chosen(names, list(counts.index), "parameter")
     return grid_of([*panels, *(functools.partial(_overlay, results, name) for name in names)], ax)
+
+
+def _scale(result: Result) -> tuple[object, ...]:
+    response, link = result.structure.response, next(iter(result.structure.links.values()))
+    return response.transform, response.width, link.name
 
 
 def _gaps(table: pd.DataFrame, ax: Axes) -> None:
@@ -139,5 +157,6 @@ def _overlay(results: Mapping[str, Result], name: str, ax: Axes) -> None:
             grid, density = marginal_density(values, *support(parameters.get(name)))
             ax.plot(grid, density, dashes, color=colour, label=legend_label(model), gid="posterior")
     ax.xaxis.set_major_locator(MaxNLocator(4))
-    ax.set(title=name, xlabel="Value", ylabel="Density", ylim=(0, None))
-    ax.legend()
+    ax.set(title=name, xlabel="Value", ylabel="Density")
+    ax.set_ylim(0, ax.get_ylim()[1] * (1 + 0.1 * len(ax.lines)))  # room for the legend
+    ax.legend(loc="upper left", borderaxespad=0.2)

@@ -56,13 +56,13 @@ def pointwise(result: Result, groups: Array | None = None) -> pd.DataFrame:
     """
     structure, items = result.structure, Items(result, groups=groups)
     plugged_in = items.log_densities(Draws.at(result, result.mean_values[None]))
-    if result.gaussians and groups is None:
+    if result.gaussians and groups is None and not structure.correlated:
         found = row_criteria(result)
     else:
         draws = usual_draws(result)
         parts = items.log_densities(draws, on_later_rows=True)
         found = pd.concat(_item_criteria(part).set_axis(numbers) for numbers, part in parts)
-        if structure.serial:  # the deviance is that of whole series
+        if structure.has_dependent_rows:  # the deviance is that of whole series
             found["mean"] = _means(items.log_densities(draws))
         # A curve at its parameters' means can lie far from all of its draws.
         if structure.curve and not structure.latents:

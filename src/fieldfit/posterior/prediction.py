@@ -18,6 +18,8 @@ from fieldfit.posterior import serial
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.identity import identities
 from fieldfit.posterior.marginal_prediction import has_marginals, marginal_columns
+from fieldfit.posterior.needs import holes
+from fieldfit.posterior.placing import place, placed_rows
 from fieldfit.posterior.predictive import Batch, Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band, check_level
@@ -55,7 +57,8 @@ class Prediction:
             lines = list(range(len(family.links)))
         self.result, self.what = result, what
         self.links = [links[parameters[line]] for line in lines]
-        self.predictive = Predictive(draws or Draws.of(result), table, lines, exclude, setting)
+        draws = draws or Draws.of(result)
+        self.predictive = Predictive(draws, table, lines, exclude, setting, error_in_mean=False)
         names = response.trials.names() if response.trials else []
         has_trials = all(name in table.frame or name in table.context for name in names)
         counts = what == "response" or (what == "mean" and has_trials and setting is None)
@@ -118,7 +121,7 @@ class Prediction:
         ]
         return structure.response.in_own_units(np.array(simulated).T)
 
-    def flag_extrapolation(self) -> Array:
+    def flag_extrapolation(self, depth: int = 0) -> Array:
         """The rows that lie outside the fitted data, with a warning if there are any."""
         found = self.predictive.extrapolated()
         rows = np.any([np.zeros(len(self.trials), bool), *found.values()], axis=0)
@@ -128,7 +131,7 @@ class Prediction:
                 f"Extrapolating in {counted(rows.sum(), 'row')}: {names} lies outside the fitted "
                 f"data in {self.predictive.table.where(rows)}."
             )
-            warnings.warn(message, FitWarning, stacklevel=5)
+            warnings.warn(message, FitWarning, stacklevel=5 + depth)
         return np.asarray(rows)
 
 
@@ -144,9 +147,33 @@ def predict(
     check_level(level)
     if above is not None and not (isinstance(above, Real) and np.isfinite(above)):
         raise InputError(f"above= must be a number, not {above!r}.")
+    rows, known = placed_rows(result, table.frame), ~holes(result, table)
+    frame = _summaries(result, _without_holes(table, known), what, level, above, exclude)
+    if not known.all():
+        frame = frame.set_axis(np.flatnonzero(known)).reindex(range(len(table)))
+        frame["extrapolated"] = frame["extrapolated"].eq(True)
+    frame = frame.set_axis(table.frame.index)
+    place(frame, table.frame, rows)
+    return frame
+
+
+def _without_holes(table: Table, known: Array) -> Table:
+    if len(table) and not known.any():
+        raise InputError("No cell has all its covariates. Check that their maps overlap.")
+    return table if known.all() else table.take(known)
+
+
+def _summaries(
+    result: Result,
+    table: Table,
+    what: str,
+    level: float,
+    above: float | None,
+    exclude: Collection[str],
+) -> pd.DataFrame:
     points = Draws.at(result, result.sample.values) if has_marginals(result, what) else None
     prediction = Prediction(result, table, what, exclude, draws=points)
-    extrapolated = prediction.flag_extrapolation()
+    extrapolated = prediction.flag_extrapolation(depth=1)
     columns = points and marginal_columns(
         prediction.predictive, what, prediction.trials, level, above
     )
@@ -159,9 +186,9 @@ def predict(
             f"A few extreme draws decide the mean and sd of {table.where(wild.to_numpy())}, as "
             "with few groups on a log link. Rely on lower and upper, or on what='link'."
         )
-        warnings.warn(message, FitWarning, stacklevel=4)
+        warnings.warn(message, FitWarning, stacklevel=5)
     frame.insert(4, "extrapolated", extrapolated)
-    return frame.set_axis(table.frame.index)
+    return frame
 
 
 def _drawn_columns(prediction: Prediction, level: float, above: float | None) -> dict[str, Array]:
@@ -177,9 +204,12 @@ def _drawn_columns(prediction: Prediction, level: float, above: float | None) ->
 
 @one_thread()
 def predict_draws(result: Result, table: Table, what: str, exclude: Collection[str]) -> Array:
-    prediction = Prediction(result, table, what, exclude)
+    placed_rows(result, table.frame)  # for its refusal of another CRS
+    known = ~holes(result, table)
+    prediction = Prediction(result, _without_holes(table, known), what, exclude)
     prediction.flag_extrapolation()
-    out = np.empty((len(table), result.draw_count))
+    out, numbers = np.empty((len(table), result.draw_count)), np.flatnonzero(known)
+    out[~known] = np.nan
     for rows, draws in prediction.batches():
-        out[rows] = draws.T
+        out[numbers[rows]] = draws.T
     return out.T.reshape(*result.shape, -1)

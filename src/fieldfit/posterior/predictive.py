@@ -17,6 +17,7 @@ from fieldfit.model.structure import Predictor, Structure
 from fieldfit.posterior.effects import Draws, LatentEffect, add_known_effects, by_draw_and_row
 from fieldfit.posterior.true_values import Conditional, Evidence
 from fieldfit.priors.choice import name_key
+from fieldfit.residuals.known import LABEL, SD
 
 BATCH_NUMBERS = 1_000_000
 
@@ -48,7 +49,12 @@ class Batch:
             else flat[line]
             for line in self.wanted
         ]
-        return np.reshape(lines, (len(lines), -1, count)).swapaxes(1, 2)
+        found = np.reshape(lines, (len(lines), -1, count))
+        if structure.power and 1 in self.wanted:
+            # A new group's mean can fall below 0 in a few draws, where log(mu) gives no scale.
+            scale = found[self.wanted.index(1)]
+            scale[:] = np.where(np.isnan(scale), np.fmin.reduce(scale, axis=1)[:, None], scale)
+        return found.swapaxes(1, 2)
 
     def predictors(self) -> Array:
         """With one draw of the true values for each posterior draw."""
@@ -67,6 +73,9 @@ class Predictive:
 
     `setting` overrides columns in the predictors, but not in what the rows say of true values.
     With `own_terms`, a curve and log(mu) are left out too.
+
+    A known error's term is either in the mean, or else its variance is in sigma. By default it is
+    in the mean unless that would leave the rows no noise.
     """
 
     def __init__(
@@ -77,9 +86,14 @@ class Predictive:
         exclude: Collection[str] = (),
         setting: Mapping[str, object] | None = None,
         own_terms: bool = False,
+        error_in_mean: bool | None = None,
     ):
         structure = draws.result.structure
         left_out = _excluded(structure, exclude)
+        in_mean = not structure.correlated if error_in_mean is None else error_in_mean
+        self._adds_error = bool(structure.known and structure.known.term and not in_mean)
+        left_out |= {LABEL} if self._adds_error else set()
+        table = structure.known.with_sds(table) if structure.known else table
         self.wanted = list(lines)
         needs = [[line] if own_terms else inputs_of(structure, line) for line in lines]
         self.direct = needs == [[line] for line in lines]  # no curve or log(mu) lies between
@@ -154,6 +168,8 @@ class Predictive:
         for line, out in zip(lines, known, strict=True):
             plain = [each for each in self.terms[line] if not follows(each.term, self.unknown)]
             add_known_effects(plain, table, self.draws, out)
+            if self._adds_error and self.inputs[line] == 1:
+                out[:] = 0.5 * np.log(np.exp(2 * out) + table.numbers(SD) ** 2)
         return known
 
     def linear_average(self, weights: Array) -> Array:

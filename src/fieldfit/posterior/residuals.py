@@ -59,7 +59,7 @@ def step_shares(result: Result) -> Array:
 
 
 def _mixtures(result: Result, rows: Array, most: int, leave_out: bool) -> Iterator[RowMixture]:
-    if result.gaussians:
+    if result.gaussians and not result.structure.correlated:
         yield from marginal_rows.mixtures(result, rows, leave_out)
         return
     draws = Draws.of(result, serial.affordable_draws(result, most))

@@ -1,4 +1,4 @@
-"""What an autoregression changes for a row: its distribution given other rows of its series.
+"""What dependent errors change for a row: its distribution given other rows of its series.
 
 Predictors are the Gaussian's mean and log sd, as (predictor, draw, row).
 """
@@ -32,6 +32,8 @@ NUMBERS_PER_SERIES = 10_000_000  # draws × rows
 
 def series_numbers(result: Result, table: Table) -> Array | None:
     """Rows with one number must be in one batch."""
+    if result.structure.correlated:
+        return np.zeros(len(table), int)
     errors = result.structure.serial
     return pd.factorize(errors.labels(table))[0] if errors else None
 
@@ -59,6 +61,10 @@ def alone(eta: Array, draws: Draws) -> Array:
 def conditioned(batch: Batch, eta: Array, on_later_rows: bool) -> Array:
     """Fitted rows given the earlier rows of their series, and perhaps the later ones too."""
     structure = batch.draws.result.structure
+    if known := structure.correlated:
+        residuals = structure.response.read(batch.table) - eta[0]
+        shift, sd = known.conditioned(batch.table, residuals, on_later_rows)
+        return np.array([eta[0] + shift, np.broadcast_to(np.log(sd), shift.shape)])
     if not (errors := structure.serial):
         return eta
     sd = np.exp(eta[1])

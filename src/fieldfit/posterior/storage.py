@@ -11,7 +11,8 @@ from fieldfit.engines.laplace import Laplace
 from fieldfit.engines.mcmc import MCMC
 from fieldfit.engines.sir import SIR
 from fieldfit.errors import InputError
-from fieldfit.formula.table import Table, label, ordered_codes
+from fieldfit.formula.table import Table, label, ordered_codes, with_dates
+from fieldfit.geo.positions import shapes_crs
 from fieldfit.io import archive
 from fieldfit.io.archive import storable
 from fieldfit.model.specification import Specification
@@ -42,6 +43,8 @@ class SavedFit:
     seed: int
     notes: tuple[str, ...]
     problems: tuple[Problem, ...]
+    crs: str | None = None
+    crs_columns: tuple[tuple[str, ...], ...] = ()
 
 
 def save(result: Result, path: str | os.PathLike[str]) -> None:
@@ -65,6 +68,8 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         result.seed,
         result.notes,
         result.problems,
+        shapes_crs(frame),
+        frame.attrs.get("crs_columns", ()),
     )
     archive.write(saved, path)
 
@@ -76,6 +81,10 @@ def load(path: str | os.PathLike[str]) -> Result:
     levels = [pd.Index(_restored(level), name=level.name) for level in saved.index]
     frame = pd.DataFrame({column.name: _restored(column) for column in saved.data})
     frame.index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+    if saved.crs:
+        frame.attrs = {"crs": saved.crs}
+    if saved.crs_columns:
+        frame.attrs["crs_columns"] = [list(names) for names in saved.crs_columns]
     return Result(
         saved.specification,
         saved.structure,
@@ -90,10 +99,10 @@ def load(path: str | os.PathLike[str]) -> Result:
 
 
 def _saved(name: str | None, column: pd.Series, used: bool) -> SavedColumn | None:
-    """Text that the model does not use, such as names, is kept only as group numbers."""
+    """Text that the model does not use, such as names, is kept only as groups."""
     if pd.api.types.infer_dtype(column) in ("date", "datetime"):
         column = pd.to_datetime(column)
-    column = column.infer_objects()
+    column = (column if used else with_dates(column)).infer_objects()
     if isinstance(column.dtype, pd.DatetimeTZDtype):
         return SavedColumn(name, column.dt.tz_convert(None).to_numpy(), time_zone=str(column.dt.tz))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufmM":
@@ -109,8 +118,13 @@ def _saved(name: str | None, column: pd.Series, used: bool) -> SavedColumn | Non
         codes, levels = ordered_codes(column) if used else pd.factorize(column)
     except TypeError:  # lists, shapes and the like, which no model can use
         return None
-    labels = [label(level) if used else str(number) for number, level in enumerate(levels)]
+    labels = list(map(label, levels)) if used else _stand_ins(len(levels))
     return SavedColumn(name, codes.astype(np.int32), tuple(labels), column.dtype == "category")
+
+
+def _stand_ins(count: int) -> list[str]:
+    """They must not pass for numbers, nor for the real names."""
+    return [f"unsaved name {number + 1:0{len(str(count))}}" for number in range(count)]
 
 
 def _restored(column: SavedColumn) -> pd.Series:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from fieldfit.plots.style import LEVEL, percent
-from fieldfit.posterior.criteria import criteria_and_doubt
+from fieldfit.posterior.criteria import pointwise, totals
 from fieldfit.posterior.description import rounded, summary_cells
 from fieldfit.posterior.growth import growth
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.subsample import thinned
 from fieldfit.report.failures import attempt
+from fieldfit.validation.comparison import doubts_of
 
 CRITERIA_EFFORT = 8  # times the draws that a plot of all rows gets
 SHARE = 0.9  # of the asymptote
@@ -65,7 +66,9 @@ def _parameters(result: Result) -> Cells:
 
 def _criteria(result: Result) -> Cells:
     fewer = thinned(result, CRITERIA_EFFORT)
-    found, doubt = criteria_and_doubt(fewer)
+    found = totals(fewer, items := pointwise(fewer))
+    doubts = doubts_of(items, "row" if len(items) == result.fitted_count else "unit")
+    doubt = " ".join(f"Unreliable: {names}, as {reason}." for names, reason in doubts)
     rows = [(name, f"{value:z,.1f}", CRITERIA[name]) for name, value in found.items()]
     frame = pd.DataFrame(rows, columns=["name", "value", "meaning"]).set_index("name")
     caption = "These mean little alone. Compare them between models of the same rows."

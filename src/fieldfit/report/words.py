@@ -15,6 +15,7 @@ from fieldfit.terms.field import Field
 from fieldfit.terms.gp import GaussianProcess
 from fieldfit.terms.groups import Groups
 from fieldfit.terms.icar import Regions
+from fieldfit.terms.known_error import ErrorTerm
 from fieldfit.terms.linear import Linear
 from fieldfit.terms.margins import Levels, Margin, Value
 from fieldfit.terms.matern import Matern
@@ -47,6 +48,8 @@ def parts(result: Result) -> list[Part]:
     structure = result.structure
     found, constants = [], list[Entry]()
     for predictor in structure.predictors[: len(structure.links)]:
+        if structure.known and predictor.offsets == (structure.known.noise,):
+            continue
         entries = _entries(result, predictor)
         if entries == [(predictor.name, CONSTANT)]:
             constants.append((predictor.name, "The same in all rows."))
@@ -56,6 +59,8 @@ def parts(result: Result) -> list[Part]:
         found.append(Part("Parameters without a formula", constants))
     if structure.errors:
         found.append(Part("Residuals", [_series(structure.errors)]))
+    if structure.known:
+        found.append(Part("Residuals", [("known_error", structure.known.description)]))
     for latent in structure.latents:
         entries = [entry for each in latent.predictors for entry in _entries(result, each)]
         found.append(Part(f"True values of {latent.name}", [_readings(latent), *entries]))
@@ -119,6 +124,8 @@ def _term(term: Term) -> str:
         case Groups(margins=(grouping, *slopes)):
             effect = f"effect of {_names(slopes)}" if slopes else "intercept"
             return f"A random {effect} for each of the {_levels(grouping)}."
+        case ErrorTerm():
+            return "The response's known error, which predictions of the mean leave out."
         case Ridge():
             return f"{counted(term.size, 'linear effect')}, shrunk towards zero by one shared sd."
         case _ if isinstance(last, Regions):

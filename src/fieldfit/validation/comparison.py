@@ -43,7 +43,7 @@ def compare(results: Mapping[str, Result], report: Report) -> tuple[pd.DataFrame
     first = [name + end for name in DIRECTIONS for end in ("", "_diff", "_se")]
     table = table[[*first, *(name for name in table if name not in first)]]
     kind = "row" if units.max() + 1 == len(units) else "unit"
-    doubts = {name: dict(_doubts(items[name], kind)) for name in results}
+    doubts = {name: dict(doubts_of(items[name], kind)) for name in results}
     table["unreliable"] = [
         "; ".join(f"{k}: {v}" for k, v in each.items()) for each in doubts.values()
     ]
@@ -67,16 +67,17 @@ def _pointwise(cohort: Cohort, name: str, units: Array) -> pd.DataFrame:
     own = Items(result).of_row[rows]
     if len(np.unique(own)) == units.max() + 1:
         return pointwise(result).loc[own[np.unique(units, return_index=True)[1]]]
-    if result.structure.serial:
+    if result.structure.has_dependent_rows:
         raise InputError(
-            f"'{name}' has ar(), so it cannot hold out whole units as the others must. {REMEDY}"
+            f"'{name}' has correlated errors, so it cannot hold out the others' units. {REMEDY}"
         )
     groups = np.full(len(result.table), -1)
     groups[rows] = units
     return pointwise(result, groups)
 
 
-def _doubts(items: pd.DataFrame, kind: str) -> Iterator[tuple[str, str]]:
+def doubts_of(items: pd.DataFrame, kind: str) -> Iterator[tuple[str, str]]:
+    """The criteria that are unreliable, and why."""
     if rough := int(items["rough"].sum()):
         yield "elpd_loo, lpml", f"leaving out {counted(rough, kind)} changes the fit too much"
     if wide := int(np.sum(items["p_waic"] > MOST_VARIANCE)):

@@ -60,6 +60,7 @@ class Progress:
         sd = np.sqrt(spread**2 + self.mixture.average(np.exp(2 * self.mixture.eta[1])))
         before, self._moments = self._moments, np.array([mean, sd])
         self._frame = cloud.frame(emulator.chart)
+        self.centre = emulator.chart.positions(self._frame[0][None])[0]
         self.settled = cloud.is_even and bool(np.all(abs(self._moments - before) < TOLERANCE * sd))
         return cloud.wanted(folds)
 
@@ -88,6 +89,7 @@ def conditioned(
         emulator = Emulator(chart, known)
         wanted = {each: each.update(emulator, len(left)) for each in left}
         if rounds >= FEWEST_ROUNDS:
+            left = [each for each in left if around.is_near(each.centre)]
             yield from ((each.fold, each.mixture) for each in left if each.settled)
             left = [each for each in left if not each.settled]
         if left:

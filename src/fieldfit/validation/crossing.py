@@ -1,6 +1,6 @@
 """Cross-validation from end to end: the folds, each model's predictions, and the scores."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from fieldfit.validation.scores import joined
 from fieldfit.validation.training import Needs
 
 MOST_PROBLEMS = 5  # of one kind
+WILD = 10  # an error this many times the observations' range
 
 
 class Validation(NamedTuple):
@@ -84,7 +85,7 @@ def cross_validate(
         {name: intervals.average_scores(each, bootstrap) for name, each in paired.items()},
         intervals.differences(paired, bootstrap),
         _fold_table(plan, len(cohort.table), methods),
-        problems + cohort.mixed_kinds(),
+        [*plan.problems, *problems, *_wild(cohort, paired), *cohort.mixed_kinds()],
         len(common),
         level,
         seed,
@@ -118,9 +119,29 @@ def _usable_folds(cohort: Cohort, plan: Plan) -> tuple[list[Fold], list[Problem]
         problems.insert(
             0, Problem(message, "Use a smaller radius=." if plan.buffer else "Use more folds.")
         )
+    if not folds and not starved:
+        raise InputError(
+            f"No fold can be predicted. {problems[0].message} A fixed factor has no effect for a "
+            "new level: make it a random term such as (1 | factor), or use other folds."
+        )
     if not folds:
         raise InputError(str(problems[0]))
     return folds, problems
+
+
+def _wild(cohort: Cohort, predictions: Mapping[str, pd.DataFrame]) -> Iterator[Problem]:
+    for name, each in predictions.items():
+        result = cohort.results[name]
+        response = result.structure.response
+        span = np.ptp(response.in_own_units(response.read(result.table)[cohort.rows[name]]))
+        wild = each.index[~((each["mean"] - each["observed"]).abs() < WILD * span)]
+        if len(wild):
+            rows = cohort.table.where(np.isin(np.arange(len(cohort.table)), wild))
+            yield Problem(
+                f"Under '{name}', the predictions for {rows} are so uncertain that their means lie "
+                "far beyond all the data. They decide rmse and mae, and perhaps crps.",
+                "Go by the log score, or leave those folds more training data.",
+            )
 
 
 def _some(problems: list[Problem]) -> list[Problem]:

@@ -12,6 +12,7 @@ from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.formula.table import ordered_codes
 from fieldfit.posterior.locations import Locations
+from fieldfit.problem import Problem
 from fieldfit.validation.cohort import Cohort
 
 MAX_FOLDS = 5_000
@@ -38,6 +39,7 @@ class Plan:
     locations: Locations | None = None
     radius: float = 0.0
     buffer: Callable[[Array], Array] | None = None  # from a fold's tests to all that it hides
+    problems: Sequence[Problem] = ()
 
     def hidden(self, fold: int) -> Array:
         return self.buffer(self.tests[fold]) if self.buffer else self.tests[fold]

@@ -23,7 +23,7 @@ from fieldfit.validation.surroundings import Surroundings
 
 # These are sds of the hyperparameters' logarithms.
 NARROW = 0.15  # up to this, the mode alone serves,
-NEGLIGIBLE = 0.07  # except under a log link, whose predictions swell with the variance
+NEGLIGIBLE = 0.07  # unless a log link or a scale's covariate magnifies it
 SKEWED = 0.2  # beyond this, a direction gets five points
 WIDE = 0.5  # beyond this, a small model gets the whole engine
 MOST_POINTS = 27
@@ -37,7 +37,7 @@ def refit_nearby(around: Surroundings, fold: Fold) -> RowMixture | None:
         return None
     marginal, tests = around.marginal(fold.hidden), around.places(fold.tests)
     peak = climb(marginal, around.centre, np.linalg.inv(around.covariance))
-    if peak.height == -math.inf:
+    if peak.height == -math.inf or not (around.cost >= LARGE or around.is_near(peak.position)):
         return None
     # With fewer rows, the posterior is wider.
     covariance = around.covariance / (1 - len(fold.hidden) / len(around.seen))
@@ -46,8 +46,9 @@ def refit_nearby(around: Surroundings, fold: Fold) -> RowMixture | None:
         if _widest(covariance := np.linalg.inv(peak.curvature)) > widest:
             return None
     variances, directions = np.linalg.eigh(covariance)
-    family = around.structure.family
-    negligible = NEGLIGIBLE if next(iter(family.links.values())) is LOG else NARROW
+    structure = around.structure
+    has_slopes = any(term.margins for each in structure.predictors[1:] for term in each.terms)
+    negligible = NEGLIGIBLE if has_slopes or next(iter(structure.links.values())) is LOG else NARROW
     steps = (directions * np.sqrt(variances)).T[(variances > negligible**2) & around.integrated]
     offsets, log_weights = (_grid if is_wide and around.cost < LARGE else _star)(steps)
     found = [_at(marginal, peak.position + offset, tests, is_wide) for offset in offsets]

@@ -65,12 +65,11 @@ class Refitter:
         lines = range(len(structure.family.links))
         if refitted.gaussians:
             points = Draws.at(refitted, refitted.sample.values)
-            yield row_mixture(Predictive(points, table.take(fold.tests), lines))._replace(
-                rows=fold.tests
-            )
+            predictive = Predictive(points, table.take(fold.tests), lines, error_in_mean=True)
+            yield row_mixture(predictive)._replace(rows=fold.tests)
             return
         draws = Draws.of(refitted, serial.affordable_draws(self.result, MOST_DRAWS))
-        predictive = Predictive(draws, table, lines)
+        predictive = Predictive(draws, table, lines, error_in_mean=True)
         if not (errors := structure.serial):
             for batch in predictive.batches(fold.tests):
                 yield RowMixture.of_draws(batch.rows, batch.predictors())

@@ -22,7 +22,8 @@ def reweighted(
 ) -> Iterator[tuple[Fold, Iterator[RowMixture]]]:
     """Those folds whose weights stay even."""
     structure, draws = result.structure, usual_draws(result)
-    if structure.serial or not has_one_unit(result) or len(structure.latents) > MOST_LATENTS:
+    has_items = has_one_unit(result) and len(structure.latents) <= MOST_LATENTS
+    if structure.has_dependent_rows or not has_items:
         return
     hidden = np.zeros(len(result.table), bool)
     for fold in folds:

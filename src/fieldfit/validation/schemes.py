@@ -43,6 +43,11 @@ class Groups(Scheme):
 
     def plan(self, deck: Deck) -> Plan:
         table = deck.cohort.table
+        if (blank := table.blank([self.column])).any():
+            raise InputError(
+                f"'{self.column}' is blank in {table.where(blank)}. Fill it in, or fit without "
+                "those rows."
+            )
         groups, levels = table.labels(Name(self.column))
         if len(levels) < (self.k or 2):
             raise InputError(

@@ -91,6 +91,7 @@ def _thinned(mixture: RowMixture) -> RowMixture:
     picks = order.T.ravel()[np.searchsorted(reached.T.ravel(), wanted)]
     few = RowMixture.of_draws(mixture.rows, mixture.eta[:, picks, columns])
     for line, whole in zip(few.eta, mixture.eta, strict=True):  # the first two moments stay exact
+        line -= line[0].copy()  # so that a constant leaves no rounding error to magnify
         line -= line.mean(axis=0)
         mean = mixture.average(whole)
         line *= np.sqrt(mixture.average((whole - mean) ** 2) / np.maximum(line.var(axis=0), 1e-300))

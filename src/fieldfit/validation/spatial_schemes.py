@@ -12,6 +12,7 @@ from fieldfit.errors import InputError, counted
 from fieldfit.formula.syntax import Name
 from fieldfit.geo.cells import ON_THE_LINE
 from fieldfit.posterior.locations import Locations, fields_of, locate
+from fieldfit.problem import Problem
 from fieldfit.validation.cohort import Cohort, linked
 from fieldfit.validation.folds import (
     MAX_FOLDS,
@@ -64,7 +65,11 @@ class Blocks(Scheme):
             folds = deck.dealt(blocks, count)
             side = _length(self.size, locations)
             description = f"{blocks.max() + 1:,} blocks with a side of {side}, in {count:,} folds"
-        return Plan(description, numbers(count), members(folds), blocks, locations)
+        is_idle = self.size is not None and blocks.max() == places.max()
+        problems = _idle("block", "size=", locations) * bool(is_idle)
+        return Plan(
+            description, numbers(count), members(folds), blocks, locations, problems=problems
+        )
 
     def _folds(self, available: int, kind: str) -> int:
         if available < (self.k or 2):
@@ -116,17 +121,23 @@ class BufferedLOO(Scheme):
         order = np.argsort(places, kind="stable")
         ends = np.searchsorted(places[order], [chosen, chosen + 1])
         description = (
-            f"{counted(len(chosen), 'place')} left out in turn, with a buffer of "
-            f"{_length(radius, locations)}{source}"
+            f"{counted(len(chosen), 'visit' if self.time else 'place')} left out in turn, with a "
+            f"buffer of {_length(radius, locations)}{source}"
         )
         if self.time:
-            days = " days" * cohort.table.is_date(Name(self.time))
+            days = (" day" if self.time_radius == 1 else " days") * cohort.table.is_date(
+                Name(self.time)
+            )
             description += f" within {self.time_radius:g}{days} in {self.time}"
         # Neighbours lose the same training rows, so their errors are alike.
         clusters = _squares(locations.planar, radius) if radius else places
         buffer = _Buffer(locations.planar, radius, time, self.time_radius or 0.0, units)
         tests = [order[start:end] for start, end in ends.T]
-        return Plan(description, numbers(len(tests)), tests, clusters, locations, radius, buffer)
+        is_idle = radius > 0 and all(len(buffer(own)) == len(own) for own in tests)
+        problems = _idle("buffer", "radius=", locations) * is_idle
+        return Plan(
+            description, numbers(len(tests)), tests, clusters, locations, radius, buffer, problems
+        )
 
     def _chosen(self, count: int, rng: np.random.Generator) -> Array:
         if (self.n or 0) > count:
@@ -149,7 +160,8 @@ class BufferedLOO(Scheme):
         if not ranges:
             raise InputError(
                 f"The model has no field in {' and '.join(locations.names)} whose range could be "
-                "the buffer. Give radius=, such as the range of fit.plot('variogram')."
+                "the buffer. Give radius= (or --radius), such as the range of the residuals' "
+                "variogram."
             )
         cap = _largest_distance(locations.planar) / 4
         if max(ranges) > cap:
@@ -172,6 +184,12 @@ class _Buffer:
             close = np.einsum("ij,ij->i", offsets, offsets) <= (slack * self.radius) ** 2
             near |= close & (np.abs(self.time - time) <= slack * self.time_radius)
         return np.flatnonzero(np.bincount(self.units, near)[self.units])
+
+
+def _idle(kind: str, option: str, locations: Locations) -> list[Problem]:
+    unit = "metres, not degrees" if locations.projection else "the coordinates' units"
+    message = f"No {kind} holds a second place, so the held-out rows keep all their neighbours."
+    return [Problem(message, f"Use a larger {option}. It is a length in {unit}.")]
 
 
 def _locations(cohort: Cohort, coords: Sequence[str] | None) -> Locations:

@@ -17,6 +17,7 @@ from fieldfit.model.structure import Structure
 from fieldfit.posterior.result import Result
 
 SAMPLED = 1_000
+FURTHEST = 5.0  # sds
 
 
 class Surroundings(NamedTuple):
@@ -34,6 +35,11 @@ class Surroundings(NamedTuple):
     def cost(self) -> float:
         """Of one evaluation, as in `Effort`."""
         return effort_for(self.analysis, len(self.seen), len(self.centre)).cost
+
+    def is_near(self, position: Array) -> bool:
+        """Further off, as when a fold hides a gross outlier, the full fit is no guide."""
+        offset = position - self.centre
+        return bool(offset @ np.linalg.solve(self.covariance, offset) < FURTHEST**2)
 
     def places(self, rows: Array) -> Array:
         return np.searchsorted(self.seen, rows)

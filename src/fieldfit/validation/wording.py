@@ -1,7 +1,7 @@
 """Cross-validations and comparisons as plain text."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -48,7 +48,7 @@ def _remarks(found: Validation) -> Iterator[str]:
     level = f"{100 * found.level:g}%"
     yield f"In brackets, {level} intervals. coverage is that of {level} predictive intervals."
     for name, predictions in found.predictions.items():
-        if rows := int(predictions["quadratic"].isna().sum()):
+        if rows := int((predictions["quadratic"].isna() & predictions["crps"].notna()).sum()):
             subject = f" under '{name}'" if len(found.predictions) > 1 else ""
             yield (
                 f"Note: the predictive density of {counted(rows, 'row')}{subject} is too peaked "
@@ -57,7 +57,7 @@ def _remarks(found: Validation) -> Iterator[str]:
     yield from (f"Problem: {problem}" for problem in found.problems)
 
 
-def comparison_text(table: pd.DataFrame, problems: list[Problem]) -> str:
+def comparison_text(table: pd.DataFrame, problems: Sequence[Problem]) -> str:
     """The user may have changed the table's columns, which are then shown as they are."""
     if not {"unreliable", *(c + end for c in DIRECTIONS for end in ("", "_diff", "_se"))} <= set(
         table
