@@ -18,6 +18,7 @@ from fieldfit.engines.mcmc import MCMC
 from fieldfit.engines.sir import SIR
 from fieldfit.errors import InputError, choices, listing
 from fieldfit.formula.table import Table
+from fieldfit.geo.projection import crs_of
 from fieldfit.io.frames import frame_crs
 from fieldfit.io.tables import as_frame
 from fieldfit.linalg import one_thread
@@ -65,6 +66,8 @@ def fit(
     engines, seed = _engines(settings.engine), chosen_seed(settings.seed)
     with one_thread(), reporting(settings.progress) as report:
         frame = as_frame(data, specification.column_names() - set(context)).copy()
+        if settings.crs is not None:  # the result keeps the frame, and so its CRS
+            frame.attrs = {"crs": crs_of([], settings.crs)}
         task = _Task(specification, frame, context, replace(settings, seed=seed), report)
         call = specification.lines().mean.ar
         if call is None or asked_order(call, Table(frame, context)) is not None:
@@ -86,7 +89,7 @@ class _Task:
     order: int = 0  # of an ar(order="auto")
 
     def result(self, engines: list[Engine]) -> Result:
-        crs = frame_crs(self.frame) if self.settings.crs is None else self.settings.crs
+        crs = frame_crs(self.frame)
         frozen = self._freeze(space := Space(crs, engines[0].most_nodes))
         _refuse_improper(frozen)
         refuse_copies(frozen.structure, frozen.table)

@@ -127,6 +127,28 @@ class Fit:
         """An array (chain, draw, row), whose draws match those of `draws` and of any other call."""
         return prediction.predict_draws(self._result, self._table(new), what, exclude)
 
+    def grid(
+        self,
+        cell: float,
+        boundary: Any = None,
+        at: Mapping[str, Any] | None = None,
+        coords: Sequence[str] | None = None,
+    ) -> pd.DataFrame:
+        """The centres of square cells over the field, with all that `predict` needs.
+
+        Args:
+            cell: A cell's side, in the coordinates' unit, or in metres if they are degrees.
+            boundary: A shapely polygon, a GeoDataFrame, a table of points or a GIS file. By
+                default the cells cover the data.
+            at: For each covariate a value, a list of levels (each gets all the cells), a raster
+                file, or a table of points, cells or polygons. Where it has no data, neither has
+                the prediction. Fitted rows that are centred on these cells supply the others.
+            coords: The coordinates' columns, unless they are a field's or have the usual names.
+        """
+        from fieldfit.posterior.grid import grid  # Shapely is slow to import
+
+        return grid(self._result, cell, boundary, at, coords)
+
     def effect(self, term: str, level: float = 0.95, points: int | None = None) -> pd.DataFrame:
         """One term, such as ``"s(x)"``, on a grid over its covariates and on the link scale.
 

@@ -127,34 +127,47 @@ def predict(
     new: Path | None = None,
     /,
     *,
+    cell: float | None = None,
+    boundary: Path | None = None,
+    at: list[str] | None = None,
+    coords: tuple[str, str] | None = None,
+    crs: str | None = None,
     what: str = "mean",
     level: float = 0.95,
     above: float | None = None,
     exclude: list[str] | None = None,
     output: Output = None,
 ) -> None:
-    """Predict from a saved fit, and write the rows with their predictions as CSV.
+    """Predict from a saved fit, and write a table or a map.
 
-    Example: fieldfit predict ndvi.fit grid.csv --above 0.6 -o map.csv
+    Example: fieldfit predict ndvi.fit --cell 5 --at ec=ec.tif --above 0.6 -o map.tif
 
     Args:
         fit: A file from "fieldfit fit -o".
-        new: The rows to predict. By default, the fitted ones.
+        new: The rows to predict, in a table or a GIS file. By default, the fitted ones.
+        cell: Predict a grid of cells with this side, which is in metres for degrees.
+        boundary: The grid's boundary, in a GIS file or a table. By default it covers the data.
+        at: A covariate on the grid, as NAME=VALUE or NAME=FILE. Repeat the flag for more, and a
+            name for several levels.
+        coords: The columns of east and north, if their names are unusual.
+        crs: The coordinates' reference system, for a map from a fit that has none.
         what: mean, link, response (a new observation), forecast, or a parameter such as sigma.
         level: The probability inside the intervals.
         above: Add the probability of exceeding this value.
         exclude: A term to leave out, such as "(1 | plot)". Repeat the flag for more.
-        output: The CSV file to write. By default, standard output.
+        output: A .csv, .tif, .gpkg or .geojson file. By default, CSV on standard output.
     """
-    files.check_outputs([fit, new], table=output)
+    from fieldfit.cli import prediction
+
+    settings = prediction.read_at(at or [])
+    files.check_outputs([fit, new, boundary, *prediction.files_in(settings)], table_or_map=output)
+    if (cell is not None and new) or (cell is None and (boundary or at)):
+        raise ff.InputError("Give either a file of rows, or --cell with any --boundary and --at.")
     fitted = ff.load(fit)
-    predictions = fitted.predict(new, what, level, above, exclude or ())
-    rows = ff.read(new) if new else fitted.data
-    for name, column in predictions.items():
-        while name in rows:  # the user's own columns keep their names
-            name = f"predicted_{name}"
-        rows[name] = column.to_numpy()
-    files.write_table(rows, output)
+    rows = new if cell is None else fitted.grid(cell, boundary, settings, coords)
+    predictions = fitted.predict(rows, what, level, above, exclude or ())
+    # A grid knows its own coordinates.
+    prediction.write(fitted, rows, predictions, output, crs, coords if cell is None else None)
 
 
 def demo(

@@ -23,12 +23,14 @@ def check_outputs(
     table: Path | None = None,
     picture: Path | None = None,
     page: Path | None = None,
+    table_or_map: Path | None = None,
 ) -> None:
     """Refuse, before the work starts, a file that could not be written or would replace data."""
+    from fieldfit.geo.writing import is_map
     from fieldfit.io.tables import separator_for
 
     taken = {path.expanduser().resolve() for path in inputs if path}
-    for path in filter(None, (fit, table, picture, page)):
+    for path in filter(None, (fit, table, picture, page, table_or_map)):
         check_writable(path)
         if path.expanduser().resolve() in taken:
             raise InputError(f"'{path}' is already an input or output here. Choose another name.")
@@ -37,6 +39,8 @@ def check_outputs(
         raise InputError(f"A fit is not a table. Save it as '{fit.with_suffix('.fit')}', say.")
     if table:
         separator_for(table)
+    if table_or_map:
+        is_map(table_or_map)
     if picture and picture.suffix.lower() not in _PICTURES:
         raise InputError(f"Cannot draw to '{picture}'. End the name in .png, .pdf or .svg.")
     if page and page.suffix.lower() not in (".html", ".htm"):

@@ -10,7 +10,7 @@ import pandas as pd
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.geo.pixels import layout_of
-from fieldfit.geo.positions import Positions, coordinate_pairs, is_degrees
+from fieldfit.geo.positions import MAP_NAMES, Positions, coordinate_pairs, is_degrees
 from fieldfit.io import geotiff
 
 FIRST = ("mean", "sd", "lower", "upper", "p_above", "extrapolated")
@@ -35,8 +35,9 @@ def write_raster(
             "to a .gpkg file."
         )
     pixels = layout.pixels(where.points)
-    degrees = [pair for pair in coordinate_pairs(frame) if is_degrees(pair)]
-    others = frame.drop(columns=[*itertools.chain(where.names, *degrees, {"cell"} & set(frame))])
+    # Degrees beside a map's coordinates are called x and y only if those have other names.
+    pairs = [p for p in coordinate_pairs(frame) if is_degrees(p) or where.names == list(MAP_NAMES)]
+    others = frame.drop(columns=[*itertools.chain(where.names, *pairs, {"cell"} & set(frame))])
     by = _level_columns(others, pixels)
     columns = _numeric(others[[name for name in others if name in wanted and name not in by]])
     levels = dict(_levels(frame, by))

@@ -15,6 +15,7 @@ from fieldfit.geo.projection import crs_of, read_crs
 from fieldfit.io.frames import FrameCRS, frame_crs
 
 EAST, NORTH = {"x", "e", "east", "easting"}, {"y", "n", "north", "northing"}
+MAP_NAMES = ("map_x", "map_y")  # for the cells of degrees, if x and y are taken
 
 
 class Positions(NamedTuple):
@@ -57,7 +58,7 @@ def positions(
 
 
 def positions_of(points: Array, names: list[str], crs: object) -> Positions:
-    if _is_north_first(names, crs):
+    if is_north_first(names, crs):
         points, names = points[:, ::-1], names[::-1]
     if not np.isfinite(points).all(axis=1).any():
         return Positions(names, points, crs_of(names, crs))
@@ -70,11 +71,11 @@ def is_degrees(usual_pair: Sequence[str]) -> bool:
     return usual_pair[1].lower().startswith("lat")
 
 
-def _is_north_first(names: list[str], crs: object) -> bool:
+def is_north_first(names: Sequence[str], crs: object = None) -> bool:
     if isinstance(crs, FrameCRS) and crs.axes(names):
         return crs.axes(names) == ["y", "x"]
-    first, second = (set(re.findall("[a-z]+", name.lower())) for name in names)
-    return bool(first & NORTH and second & EAST)
+    words = [set(re.findall("[a-z]+", name.lower())) for name in names]
+    return bool(words[0] & NORTH and words[-1] & EAST)
 
 
 def checked_pair(coords: Sequence[str], frame: pd.DataFrame) -> list[str]:

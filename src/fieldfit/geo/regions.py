@@ -9,6 +9,7 @@ import numpy as np
 from fieldfit.errors import InputError
 from fieldfit.geo.mesh_checks import finite_points
 from fieldfit.geo.projection import Projection, read_crs
+from fieldfit.geo.shapes import in_crs
 
 STRAIGHT = 0.01  # degrees; a parallel strays under 3 cm from so short a chord
 FORMS = (
@@ -30,16 +31,13 @@ def as_polygon(region: Any) -> Any:
 def planar_boundary(
     region: Any, names: Sequence[str], projection: Projection | None, crs: str | None
 ) -> Any:
-    """A boundary on the data's plane. One from GeoPandas is converted from its own CRS.
+    """A boundary on the data's plane. One with a CRS of its own is converted from that.
 
     A table's columns are found by the coordinates' `names`, if it has those.
     """
     import shapely
 
-    if hasattr(region, "columns") and not hasattr(region, "geom_type"):
-        own = {str(column).casefold(): column for column in region.columns}
-        if all(name.casefold() in own for name in names):
-            region = region[[own[name.casefold()] for name in names]]
+    region = in_crs(region, names, 4326 if projection else crs)
     if getattr(region, "crs", None) and (projection or crs is not None):
         region = region.to_crs(4326 if projection else read_crs(crs))
     polygon = as_polygon(region)

@@ -8,6 +8,7 @@ import io
 import json
 import os
 import shutil
+import struct
 import tempfile
 import zipfile
 import zlib
@@ -124,11 +125,24 @@ def _copy_parts(main: Any, copy: Path) -> None:
         if part.stem == main.stem and part.suffix.lower() in SHAPEFILE_PARTS:
             with part.open("rb") as source, copy.with_suffix(part.suffix.lower()).open("wb") as out:
                 shutil.copyfileobj(source, out)
-    with copy.open("rb") as shapes:
-        if shapes.read(4) != SHAPEFILE_MARK:
-            raise _unreadable(SHAPEFILE)
+    if not _is_whole(copy):
+        raise _unreadable(SHAPEFILE)
     if absent := [end for end in (".shx", ".dbf") if not copy.with_suffix(end).exists()]:
         raise InputError(f"The shapefile lacks its {listing(absent)}. Keep all its files together.")
+    if not (_is_whole(copy.with_suffix(".shx")) and _is_whole(copy.with_suffix(".dbf"))):
+        raise _unreadable(SHAPEFILE)
+
+
+def _is_whole(part: Path) -> bool:
+    """As long as its header says. GDAL passes over what is missing without a word."""
+    with part.open("rb") as file:
+        header, size = file.read(32), part.stat().st_size
+    if len(header) < 32:
+        return False
+    if part.suffix == ".dbf":
+        records, start, width = struct.unpack_from("<IHH", header, 4)
+        return bool(size >= start + records * width)
+    return header[:4] == SHAPEFILE_MARK and size >= 2 * int.from_bytes(header[24:28], "big")
 
 
 def _refuse_linked_crs(file: Path) -> None:

@@ -16,7 +16,8 @@ from fieldfit.formula.syntax import as_written
 from fieldfit.geo.cells import DEGREES, USUAL_NAMES
 from fieldfit.geo.drawing import as_map, draw_edges, draw_places, mesh_size
 from fieldfit.geo.polylines import polylines
-from fieldfit.geo.projection import Projection
+from fieldfit.geo.projection import Projection, crs_of
+from fieldfit.io.frames import frame_crs
 from fieldfit.model.structure import Placed
 from fieldfit.plots.effects import curve_panels, effect_label, levels_of, scale_label, smooth_axes
 from fieldfit.plots.request import NotApplicable, Request
@@ -100,7 +101,8 @@ def _surface_frame(request: Request, placed: Placed) -> Frame:
     named = any({name.lower() for name in names} == set(pair) for pair in USUAL_NAMES)
     named |= set(names) == set(request.coords or ())
     alike = 1 / 4 < (axes[0].high - axes[0].low) / (axes[1].high - axes[1].low) < 4
-    return Frame(names, bool(projection) or named or alike, projection)
+    crs = crs_of(names, frame_crs(request.result.table.frame))
+    return Frame(names, bool(projection) or named or alike, projection, crs)
 
 
 def _images(

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.formula.syntax import Name
 from fieldfit.formula.table import Table
 from fieldfit.geo.cells import usual_names
+from fieldfit.geo.positions import Positions, positions
 from fieldfit.geo.projection import Projection, projection_for
 from fieldfit.io.frames import frame_crs
 from fieldfit.posterior.result import Result
@@ -70,5 +72,26 @@ def _located(names: list[str], given: Array, projection: Projection | None) -> L
 
 
 def _usual_names(results: Sequence[Result], table: Table) -> list[str]:
+    """Those that a model uses go first."""
     responses = {name for each in results for name in each.structure.response.expression.names()}
-    return usual_names(name for name in table.frame if name not in responses)
+    names = [name for name in table.frame if name not in responses]
+    used = [name for name in names if any(name in each.columns for each in results)]
+    return usual_names(used) or usual_names(names)
+
+
+def on_map(result: Result, coords: Sequence[str] | None = None) -> Positions | None:
+    """The fitted rows with their CRS: by `coords`, a field's columns, or the usual names."""
+    frame, crs = without_response(result, result.table.frame), None
+    for field in fields_of(result) if coords is None else ():
+        names = [name for name in field.places.expression.names() if name in frame]
+        if len(field.places.coordinates) == len(set(names)) == len(names) == 2:
+            coords, crs = names, field.places.crs
+            break
+    if coords is None:
+        coords = usual_names(name for name in frame if name in result.columns) or None
+    return positions(frame, coords, crs)
+
+
+def without_response(result: Result, frame: pd.DataFrame) -> pd.DataFrame:
+    """A response called y is no coordinate."""
+    return frame.drop(columns=result.structure.response.expression.names(), errors="ignore")
