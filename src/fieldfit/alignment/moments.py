@@ -14,10 +14,12 @@ from fieldfit.alignment.neighbourhoods import FEWEST, Search
 from fieldfit.arrays import Array
 
 ENOUGH = 20  # degrees of freedom; with fewer, the weights of the channels would be mostly noise
+MOST_SHRUNK = 3.0  # the weight of the survey's covariance, against a cell's own
 FLAT = 1e-12  # an sd below this share of the values is only rounding
 NOMINAL = 1e-6  # the sd, as a share of its size, of a channel that never varies
 DETERMINED, LOOSENED = 1e-6, 0.99  # see _loosened
 SAMPLED = 10_000  # pairs of adjacent readings
+MOST_ALIKE = 0.99
 CLEARLY = 3.0  # standard errors
 
 
@@ -29,6 +31,9 @@ class Scatter(NamedTuple):
     residuals: Any  # sparse (cell, position)
     freedom: Array  # 0 where the readings are all alike, as from a stuck sensor
 
+    def variances(self, cells: Array) -> Array:
+        return np.asarray(_products(self.residuals, self.residuals)[cells] / self.freedom[cells])
+
 
 class Channel(NamedTuple):
     own: Scatter
@@ -39,6 +44,19 @@ class Channel(NamedTuple):
     def effective_counts(self) -> Array:
         """As for an autoregression of order 1 along the passes."""
         return np.maximum(self.own.counts * (1 - self.correlation) / (1 + self.correlation), 1)
+
+    def shrinkage(self) -> float:
+        """The part of the spread of the cells' variances that is chance, over the part that is not.
+
+        A fit trusts most the cells whose variance is too low by chance, and so corrects too little.
+        """
+        cells = np.flatnonzero(self.own.freedom)
+        if len(cells) < ENOUGH:
+            return 0.0
+        variances, square = self.own.variances(cells), self.correlation**2
+        chance = float(np.mean(2 / self.own.freedom[cells])) * (1 + square) / (1 - square)
+        real = float(np.var(variances / variances.mean())) - chance
+        return chance / max(real, chance / MOST_SHRUNK)
 
 
 def channel_of(search: Search, members: Any, values: Array) -> Channel:
@@ -81,19 +99,20 @@ def _adjacent_correlation(search: Search, members: Any, values: Array, own: Scat
     if len(cells) < ENOUGH:
         return 0.0
     second = search.tree.query(search.points[first], 2)[1][:, 1]
-    variances = _products(own.residuals, own.residuals)[cells] / own.freedom[cells]
+    variances = own.variances(cells)
     ratios = ((values[first] - values[second]) ** 2 / (2 * variances))[members[cells, second] > 0]
     if len(ratios) < ENOUGH:
         return 0.0
     # Most pairs turn up twice.
     correlation, error = 1 - ratios.mean(), ratios.std() * np.sqrt(2 / len(ratios))
-    return float(correlation) if correlation > CLEARLY * error else 0.0
+    return min(float(correlation), MOST_ALIKE) if correlation > CLEARLY * error else 0.0
 
 
 def covariances(channels: list[Channel], of_mean: bool) -> Array:
     """(cell, channel, channel). A cell short of degrees of freedom borrows them from the survey."""
     freedom = np.column_stack([channel.own.freedom for channel in channels])
-    borrowed = np.maximum(ENOUGH - freedom, 0)
+    shrinkage = [channel.shrinkage() if of_mean else 0.0 for channel in channels]
+    borrowed = np.maximum(ENOUGH - freedom, freedom * shrinkage)
     sums = _sums([channel.own for channel in channels]) + _pooled(channels) * _roots(borrowed)
     found = _loosened(sums / _roots(freedom + borrowed))
     if of_mean:

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 
 from fieldfit.arrays import Array, distinct, row_keys
 
@@ -24,17 +25,19 @@ def merged(points: Array, values: Array, cell: float) -> tuple[Array, Array]:
 
 
 def _thinned(points: Array, values: Array, cell: float) -> tuple[Array, Array]:
-    """A parked receiver's position wanders. Merge each crowded spot, and each that touches it."""
+    """A parked receiver's position wanders. Each spot joins the most crowded one that it touches."""
     column, row = np.floor(points * (SPOTS / cell)).T
     spots, first = distinct(row_keys(column, row))
     counts = np.bincount(spots)
-    crowded = first[counts > max(CROWDED * np.median(counts), FEWEST_IN_CROWD)]
-    if not len(crowded):
+    is_crowded = counts > max(CROWDED * np.median(counts), FEWEST_IN_CROWD)
+    if not is_crowded.any():
         return points, values
-    steps = itertools.product((-1, 0, 1), repeat=2)
-    around = [row_keys(column[crowded] + east, row[crowded] + north) for east, north in steps]
-    parked = np.isin(row_keys(column[first], row[first]), np.concatenate(around))[spots]
-    groups = distinct(np.where(parked, -1 - spots, np.arange(len(spots))))[0]
+    crowded = first[is_crowded][np.argsort(counts[is_crowded], kind="stable")]
+    known, hosts = pd.Index(row_keys(column[first], row[first])), np.full(len(first), -1)
+    for east, north in itertools.product((-1, 0, 1), repeat=2):
+        beside = known.get_indexer(row_keys(column[crowded] + east, row[crowded] + north))
+        np.maximum.at(hosts, beside[beside >= 0], np.flatnonzero(beside >= 0))
+    groups = distinct(np.where(hosts[spots] < 0, np.arange(len(spots)), -1 - hosts[spots]))[0]
     return _means(points, groups), _means(values, groups)
 
 

@@ -19,6 +19,10 @@ from fieldfit.priors.distributions import normal
 from fieldfit.problem import Problem
 
 MAX_READINGS = 50
+ALIGNED_REMEDY = (
+    "If it is larger, the channels differ by more than noise: add gain=True, or use var='separate' "
+    "for cov=. If it is smaller, align with covariance='mean'."
+)
 
 
 @dataclass(frozen=True)
@@ -216,7 +220,9 @@ def _problems(measured: Measured, labels: list[str], observed: Observed) -> tupl
         checks.refuse_excess_variance(labels, observed)
     if measured.gain or measured.error_sds:
         return ()
-    return tuple(itertools.islice(checks.contradicted_variances(labels, observed), 1))
+    found = tuple(itertools.islice(checks.contradicted_variances(labels, observed), 1))
+    is_aligned = measured.readings.entries and not measured.row_columns
+    return tuple(replace(each, remedy=ALIGNED_REMEDY) for each in found) if is_aligned else found
 
 
 def _summing_to_zero(shifts: list[Parameter]) -> tuple[Parameter, ...]:

@@ -20,11 +20,11 @@ from fieldfit.plots.style import (
     MOST_POINTS,
     Panel,
     Target,
+    chosen,
     grid_of,
     legend_label,
     shortened,
 )
-from fieldfit.plots.validation import _chosen
 
 MOST_PANELS = 12  # of one plot
 MOST_LABELS = 12
@@ -56,7 +56,7 @@ def alignment_figure(
     }
     has_response = response or len({survey.channels[0] for survey, _ in alignment.filled()}) > 1
     usual = list(plots) if has_response else ["locations", "distributions"]
-    names = _chosen(usual if which is None else which, list(plots), "plot")
+    names = chosen(usual if which is None else which, list(plots), "plot")
     if "response" in names and not others:
         raise InputError(f"Cannot plot 'response': there is no channel besides '{name}'.")
     figure = grid_of([panel for each in names for panel in plots[each][:MOST_PANELS]], ax)
