@@ -167,7 +167,7 @@ def test_a_parked_sensor_does_not_take_over(soil, method, wander):
 
 def test_bad_readings_are_dropped_and_counted(soil):
     dirty = soil.assign(speed=5.0).astype({"b": object})
-    dirty.loc[:9, "a"], dirty.loc[10:11, "a"], dirty.loc[20:22, "b"] = -999, np.inf, "ERR"
+    dirty.loc[:9, "a"], dirty.loc[10:11, "a"], dirty.loc[20:22, "b"] = -999, [np.inf, 3.4e38], "ERR"
     dirty.loc[30:33, "x"], dirty.loc[40:44, "speed"] = np.nan, 0
     cells = ff.align(dirty, cell=10, neighbours=25, valid={"a": (-50, None), "speed": (1, 9)})
     assert cells.counts[["missing", "invalid"]].to_numpy().tolist() == [[4, 17], [7, 5], [4, 5]]

@@ -1,6 +1,6 @@
 """One survey's values in the field's cells."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,29 +27,31 @@ class Averages(NamedTuple):
         return np.asarray(self.counts.any(axis=1))
 
 
+class _Neighbours(NamedTuple):
+    search: Search
+    members: Any  # sparse (cell, position)
+    count: int | None = None
+
+
 def averages(
     survey: Survey, cover: Cover, field: Field, neighbours: int | None, options: Options
 ) -> Averages:
     """Each channel has neighbours of its own. Those with the same positions share a search."""
     centres = field.lattice.centres(field.cells)
-    found: dict[bytes, tuple[Search, object, int | None]] = {}
+    searches: dict[bytes, _Neighbours] = {}
     channels: list[Channel] = []
     counts = []
     for values in survey.values.T:
         present = ~np.isnan(values)
-        if (key := present.tobytes()) not in found:
+        if (key := present.tobytes()) not in searches:
             search = Search(survey.points[present], centres)
-            found[key] = (
-                search,
-                *(
-                    (_inside(search, cover.homes[present], field.cells), None)
-                    if options.method == "mean"
-                    else _nearest(search, cover.gap, neighbours, options)
-                ),
+            searches[key] = (
+                _inside(search, cover.homes[present], field.cells)
+                if options.method == "mean"
+                else _nearest(search, cover.gap, neighbours, options)
             )
-        search, members, count = found[key]
-        channels.append(channel_of(search, members, values))
-        counts.append(count)
+        channels.append(channel_of(searches[key].search, searches[key].members, values))
+        counts.append(searches[key].count)
     return Averages(
         np.column_stack([channel.own.means for channel in channels]),
         np.column_stack([channel.own.counts for channel in channels]),
@@ -60,14 +62,14 @@ def averages(
     )
 
 
-def _inside(search: Search, homes: Array, cells: Array) -> object:
+def _inside(search: Search, homes: Array, cells: Array) -> _Neighbours:
     rows = np.searchsorted(cells, homes).clip(max=len(cells) - 1)
     positions = np.flatnonzero(cells[rows] == homes)
-    return search.matrix(rows[positions], positions)
+    return _Neighbours(search, search.matrix(rows[positions], positions))
 
 
-def _nearest(search: Search, gap: float, count: int | None, options: Options) -> tuple[object, int]:
+def _nearest(search: Search, gap: float, count: int | None, options: Options) -> _Neighbours:
     cells = search.within(gap)
     count = count or usual_count(len(search.points), len(cells))
     reach = options.max_distance or gap + STRETCH * search.usual_reach(cells, count)
-    return search.nearest(cells, count, reach), count
+    return _Neighbours(search, search.nearest(cells, count, reach), count)

@@ -8,7 +8,8 @@ import pandas as pd
 from fieldfit.arrays import Array, distinct, row_keys
 
 SPOTS = 4  # along a cell's side
-CROWDED, FEWEST_IN_CROWD = 8, 16  # times the usual number of positions in a spot, and at least
+FULL, CROWDED = 2, 8  # times the usual number of positions in a spot
+FEWEST_IN_CROWD = 16
 
 
 def merged(points: Array, values: Array, cell: float) -> tuple[Array, Array]:
@@ -25,7 +26,7 @@ def merged(points: Array, values: Array, cell: float) -> tuple[Array, Array]:
 
 
 def _thinned(points: Array, values: Array, cell: float) -> tuple[Array, Array]:
-    """A parked receiver's position wanders. Each spot joins the most crowded one that it touches."""
+    """A parked receiver's position wanders. A full spot joins the most crowded one beside it."""
     column, row = np.floor(points * (SPOTS / cell)).T
     spots, first = distinct(row_keys(column, row))
     counts = np.bincount(spots)
@@ -37,6 +38,7 @@ def _thinned(points: Array, values: Array, cell: float) -> tuple[Array, Array]:
     for east, north in itertools.product((-1, 0, 1), repeat=2):
         beside = known.get_indexer(row_keys(column[crowded] + east, row[crowded] + north))
         np.maximum.at(hosts, beside[beside >= 0], np.flatnonzero(beside >= 0))
+    hosts[counts <= FULL * np.median(counts)] = -1
     groups = distinct(np.where(hosts[spots] < 0, np.arange(len(spots)), -1 - hosts[spots]))[0]
     return _means(points, groups), _means(values, groups)
 

@@ -18,6 +18,7 @@ from fieldfit.formula.table import label, ordered_codes
 from fieldfit.geo.cells import Plane
 
 MOST_LEVELS = 500
+NO_DATA = 1e30  # GIS files mark a blank with the largest float
 # What became of a reading. The first reason that applies is the one counted.
 FATES = ("used", "missing", "invalid", "outside")
 USED, MISSING, INVALID, OUTSIDE = range(len(FATES))
@@ -94,7 +95,7 @@ def _screened(log: Log, levels: Array, options: Options) -> _Rows:
     """A range on a channel drops that reading alone. One on another column drops the row."""
     points, own = log.points(), list(log.channels.values())
     values = np.column_stack([log.numbers(column) for column in own])
-    fates = np.where(np.isinf(values), INVALID, USED).astype(np.int8)
+    fates = np.where(np.abs(values) > NO_DATA, INVALID, USED).astype(np.int8)
     for column, (low, high) in options.valid.items():
         if column in log.frame:
             numbers = log.numbers(column)

@@ -125,7 +125,7 @@ def _passes(count: int, rng: np.random.Generator) -> Array:
     turned = ((u + 1j * v) * np.exp(1j * rng.uniform(0, np.pi))).ravel()
     turned = turned[_inside(turned.real, turned.imag)]
     kept = turned[np.linspace(0, len(turned) - 1, count).astype(int)]
-    return np.array([kept.real, kept.imag]) + rng.normal(0, step / 10, (2, count))
+    return np.asarray(rng.normal([kept.real, kept.imag], step / 10))
 
 
 def _soil(stretch: float, rng: np.random.Generator) -> Array:

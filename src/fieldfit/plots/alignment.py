@@ -142,7 +142,7 @@ def smoother(x: Array, y: Array) -> tuple[Array, Array]:
     if len(np.unique(x)) < 5:
         return x[:0], y[:0]
     x, y = np.array([x, y])[:, _some(len(x), MOST_SMOOTHED)]
-    grid = np.linspace(*np.quantile(x, [0.01, 0.99]), STEPS)
+    grid = np.linspace(np.quantile(x, 0.01), np.quantile(x, 0.99), STEPS)
     offsets = x - grid[:, None]
     reach = np.quantile(np.abs(offsets), max(SPAN, 5 / len(x)), axis=1, keepdims=True)
     weights = np.maximum(1 - np.abs(offsets / (1.01 * reach + 1e-9 * np.ptp(x))) ** 3, 0) ** 3
