@@ -238,6 +238,13 @@ def test_a_raster_cannot_point_to_another(tmp_path, name):
         ff.read("a.tif")
 
 
+def test_a_malformed_feature_is_not_skipped(cells, tmp_path):
+    ff.write(cells, file := tmp_path / "a.geojson", crs=RD)
+    file.write_text(file.read_text().replace('"Feature"', '"feature"', 1))
+    with pytest.raises(ff.InputError, match="Only 22 of its 23 features"):
+        ff.read(file)
+
+
 def test_a_linked_crs_is_not_followed(tmp_path):
     crs = {"type": "link", "properties": {"href": "other.prj"}}
     point = {"type": "Point", "coordinates": [1, 2], "crs": crs}

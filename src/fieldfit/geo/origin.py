@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 
 WITNESSES = ["mean", "sd", "lower", "upper"]
@@ -49,21 +50,30 @@ def with_places(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _row_numbers(frame: pd.DataFrame, origin: Origin) -> Any:
-    """By the index. That may have been renumbered, so an unchanged column must bear it out."""
+    """By the index. That may have been renumbered, so the values must bear it out."""
     predicted, numbers = origin.predicted, np.full(len(frame), -1)
-    if frame.index.equals(predicted.index):
+    if is_whole := frame.index.equals(predicted.index):
         numbers = np.arange(len(frame))
     elif predicted.index.is_unique and predicted.index.nlevels == frame.index.nlevels:
         numbers = predicted.index.get_indexer(frame.index)
     varying = [name for name in predicted if predicted[name].min() < predicted[name].max()]
-    unchanged = (
-        pd.Series(predicted[name].to_numpy()[numbers], frame.index).equals(frame[name])
+    numeric = frame.select_dtypes("number")
+    pairs = [
+        (predicted[name].to_numpy()[numbers], numeric[name].to_numpy(float, na_value=np.nan))
         for name in varying
-        if name in frame
-    )
-    if (numbers < 0).any() or (varying and not any(unchanged)):
+        if name in numeric
+    ]
+    unchanged = any(np.array_equal(old, new, equal_nan=True) for old, new in pairs)
+    rescaled = is_whole and pairs and all(_in_same_order(old, new) for old, new in pairs)
+    if (numbers < 0).any() or (varying and not (unchanged or rescaled)):
         raise InputError(
             "These predictions have no coordinates, and were renumbered or changed, so their "
             "places are not certain. Join them to their rows first: grid.join(fit.predict(grid))."
         )
     return numbers
+
+
+def _in_same_order(old: Array, new: Array) -> bool:
+    """As after rounding, or a change of units."""
+    falls = np.diff(new[np.argsort(old)]) < 0
+    return np.array_equal(np.isnan(old), np.isnan(new)) and not falls.any()

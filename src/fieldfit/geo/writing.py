@@ -85,7 +85,8 @@ def _positions(frame: pd.DataFrame, coords: Sequence[str] | None, crs: object) -
     if (where := positions(frame, coords, crs)) is None:
         raise InputError(
             "A map needs coordinates, and the frame has no columns such as x and y, or lon and "
-            "lat. Name them with coords=['east', 'north']. Shapes go to a .gpkg or .geojson file."
+            "lat. Join them to it, and name any others with coords=['E', 'N']. Shapes go to a "
+            ".gpkg or .geojson file."
         )
     if (blank := ~np.isfinite(where.points).all(axis=1)).any():
         raise InputError(
@@ -99,7 +100,7 @@ def _known(own: str | None, given: object) -> str:
     if own is None and given is None:
         raise InputError(
             "The coordinates' reference system is not known, and a map needs it. Give its EPSG "
-            "code, as in crs=28992 (on the command line, --crs 28992), here or when fitting."
+            "code, as in ff.write(frame, path, crs=28992), or on the command line --crs 28992."
         )
     if own and given is not None and not read_crs(given).equals(read_crs(own), True):
         raise InputError(

@@ -38,6 +38,7 @@ def read(file: Path, layer: str | None) -> pd.DataFrame:
     """Points supply `x` and `y`. Other shapes are in the column `geometry`."""
     pyogrio, driver = library_for(file), DRIVERS.get(extension(file), SHAPEFILE)
     failures = pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError
+    count = _feature_count(file) if driver == "GeoJSON" else 0
     try:
         with _source(file, driver, layer) as source:
             layers = [name for name, kind in pyogrio.list_layers(source) if kind]
@@ -48,6 +49,10 @@ def read(file: Path, layer: str | None) -> pd.DataFrame:
         shapes = _of_one_kind(shapely.from_wkb(geometry, on_invalid="fix"))
     except (*failures, shapely.errors.ShapelyError, UnicodeError) as error:
         raise _unreadable(driver) from error
+    if len(shapes) < count:
+        raise InputError(
+            f'Only {len(shapes):,} of its {count:,} features have "type": "Feature". Mend them.'
+        )
     names = [*about["fields"], "geometry"]
     check_distinct(names)
     values = [*map(_with_dates, columns, about["dtypes"]), shapes]
@@ -89,7 +94,6 @@ def write(frame: pd.DataFrame, shapes: Array, crs: str, path: str | os.PathLike[
 @contextmanager
 def _source(file: Path, driver: str, layer: str | None) -> Iterator[str]:
     if driver == "GeoJSON":
-        _refuse_linked_crs(file)
         yield f"GeoJSON:{file}"
     elif driver == "GPKG":
         yield 'GPKG:"{}"'.format(file.as_posix().replace('"', r"\""))
@@ -145,31 +149,34 @@ def _is_whole(part: Path) -> bool:
     return header[:4] == SHAPEFILE_MARK and size >= 2 * int.from_bytes(header[24:28], "big")
 
 
-def _refuse_linked_crs(file: Path) -> None:
-    """GeoJSON of 2008 could give a CRS by its address, which GDAL would fetch."""
+def _feature_count(file: Path) -> int:
+    """GDAL skips malformed features without a word, and would fetch a CRS that is a link."""
     try:
-        json.loads(file.read_bytes(), object_pairs_hook=_without_links, strict=False)
-    except InputError:
-        raise
-    except (ValueError, RecursionError) as error:
+        found = json.loads(file.read_bytes(), object_pairs_hook=_outline, strict=False)
+    except json.JSONDecodeError as error:
+        raise _unreadable("GeoJSON", f" at line {error.lineno}") from error
+    except (UnicodeError, RecursionError) as error:
         raise _unreadable("GeoJSON") from error
+    return found if isinstance(found, int) else 0
 
 
-def _without_links(members: list[tuple[str, Any]]) -> object:
-    """`LINK` for a JSON object whose type is a link. The objects inside it have had their turn."""
-    found = None
+def _outline(members: list[tuple[str, Any]]) -> object:
+    """Of a JSON object: `LINK` if it is one, or its number of features. Inner ones come first."""
+    found: object = None
     for key, value in members:
         if value is LINK and key.lower().startswith("crs"):
             raise InputError("Its CRS is a link, which is not followed. Export it in WGS 84.")
         if key.lower().startswith("type") and str(value).lower().startswith(("link", "url")):
             found = LINK
+        elif key == "features" and isinstance(value, list) and found is None:
+            found = len(value)
     return found
 
 
-def _unreadable(driver: str) -> InputError:
+def _unreadable(driver: str, place: str = "") -> InputError:
     return InputError(
-        f"GDAL's {driver} driver cannot read it: it is damaged, or in another format. Export it "
-        "again from your GIS."
+        f"GDAL's {driver} driver cannot read it: it is damaged{place}, or in another format. "
+        "Export it again from your GIS."
     )
 
 

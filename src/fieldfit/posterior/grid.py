@@ -166,7 +166,7 @@ class _FittedRows:
             )
         for name in self.groups:
             own = per_cell(self.table.frame[name], numbers, wanted) if self.usable else None
-            found[name] = NEW_GROUP if own is None else own.astype(object).fillna(NEW_GROUP)
+            found[name] = NEW_GROUP if own is None else _or_new(own)
         return found
 
     def _values(
@@ -177,6 +177,10 @@ class _FittedRows:
             return values
         own = _rows_at(self.table, setting)
         return per_cell(column[own], numbers[own], wanted) if own.any() else None
+
+
+def _or_new(groups: pd.Series) -> Any:
+    return groups.to_numpy(object, na_value=NEW_GROUP) if groups.hasnans else groups
 
 
 def _rows_at(table: Table, setting: Mapping[str, Any]) -> Array:

@@ -8,6 +8,7 @@ from fieldfit.arrays import Array
 from fieldfit.formula.table import Table
 from fieldfit.model.structure import Latent
 from fieldfit.posterior.result import Result
+from fieldfit.residuals.known import SD
 from fieldfit.terms.groups import Groups
 from fieldfit.terms.icar import Regions
 from fieldfit.terms.margins import Levels
@@ -24,6 +25,7 @@ def needed(result: Result, given: Collection[str]) -> tuple[list[str], list[Late
         *result.columns,
         *(each.name for each in result.structure.latents if each.name in given),
     }
+    known.discard(SD.name)  # new rows get a typical known error
     return [name for name in dict.fromkeys(names) if name in known], unknown
 
 
