@@ -105,13 +105,17 @@ def test_help_imports_no_numerical_library():
     assert "predict" in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
-def test_the_demo_shows_the_correction_helping(capsys, folder):
+def test_the_demo_goes_from_logs_to_zones_and_a_report(capsys, folder):
     assert run(["demo"]) == 0
-    line = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("RMSE"))
-    naive, corrected = map(float, line.split()[1:])
-    assert corrected < naive / 3
-    assert ff.load(folder / "fieldfit-demo" / "corrected.fit").check().ok
-    assert (folder / "fieldfit-demo" / "demo.png").stat().st_size > 10_000
+    made = folder / "fieldfit-demo"
+    assert ff.load(made / "ndvi.fit").check().ok
+    zones = ff.read(made / "zones.gpkg")
+    assert zones["trend"][:2].tolist() == ["rises", "falls"]
+    assert zones["upper"][0] == pytest.approx(10, abs=0.7)
+    assert zones["area"].sum() == pytest.approx(70_000, rel=0.15)
+    assert ff.read(made / "ndvi.tif").attrs["crs"] == zones.attrs["crs"] == "EPSG:32633"
+    assert "report.html" in capsys.readouterr().out.splitlines()[-1]
+    assert all((made / name).stat().st_size > 10_000 for name in ("zones.png", "report.html"))
 
 
 def test_a_field_in_degrees_with_the_laplace_engine_s_flags(capsys):

@@ -7,6 +7,7 @@ import pytest
 from scipy import spatial, special, stats
 
 import fieldfit as ff
+from fieldfit.cli import run
 
 PRIORS = {"Intercept": "normal(0, 3)", "w": "normal(0, 2)"}
 ENGINES = ["laplace", ff.MCMC(2, 2000)]
@@ -202,3 +203,18 @@ def test_refusals(formula, message):
     context = CONTEXT | {"small": np.eye(3), "indefinite": 1.5 * np.eye(60) - 0.5}
     with pytest.raises(ff.InputError, match=message):
         ff.fit(formula, DATA, context=context)
+
+
+def test_the_command_inflates_and_upscales_for_a_fit(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    ff.write(DATA, "points.csv")
+    flags = "--sd 0.5 --range 0.4 --cell 0.25 -o cells.csv --covariance cov.csv"
+    assert run(["inflate", "points.csv", *flags.split()]) == 0
+    points, cells = capsys.readouterr().out.splitlines()
+    assert f"60 points: inflation factor {correlation(DATA).sum() / 60:.6g}," in points
+    assert run(["inflate", "cov.csv"]) == 0
+    assert capsys.readouterr().out.strip() == cells.replace("cells", "errors")
+    blocks = ff.upscale(DATA, cell=0.25, error=CONTEXT["shape"])
+    found = fitted("cov='cov.csv'", data="cells.csv").predict()["mean"]
+    np.testing.assert_allclose(found, exact(blocks.cells, blocks.covariance)[0], 1e-3)
+    assert run(["inflate", "points.csv", "--sd", "1"]) == 2

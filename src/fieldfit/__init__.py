@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fieldfit.api.ranking import Ranking, rank_curves
     from fieldfit.api.results import Check, Fit, load
     from fieldfit.api.validation import Comparison, CrossValidation, compare, cross_validate
+    from fieldfit.api.zones import Zones
     from fieldfit.engines.laplace import Laplace
     from fieldfit.engines.mcmc import MCMC
     from fieldfit.engines.sir import SIR
@@ -46,6 +47,7 @@ __all__ = [
     "Model",
     "Ranking",
     "Upscaled",
+    "Zones",
     "align",
     "compare",
     "cross_validate",
@@ -78,6 +80,7 @@ _HOMES = {
     "SIR": "engines.sir",
     "Mesh": "geo.mesh",
     "Matern": "geo.matern",
+    "Zones": "api.zones",
     **dict.fromkeys(["Inflation", "inflation"], "geo.inflation"),
     **dict.fromkeys(["Upscaled", "upscale"], "geo.upscaling"),
 }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from fieldfit.api.zones import Zones
 from fieldfit.arrays import Array
 from fieldfit.formula.table import Table
 from fieldfit.geo.mesh import Mesh
@@ -148,6 +149,32 @@ class Fit:
         from fieldfit.posterior.grid import grid  # Shapely is slow to import
 
         return grid(self._result, cell, boundary, at, coords)
+
+    def zones(
+        self,
+        covariate: str,
+        cuts: Sequence[float] | None = None,
+        min_area: float | None = None,
+        *,
+        level: float = 0.95,
+        grid: object = None,
+        coords: Sequence[str] | None = None,
+    ) -> Zones:
+        """Divide the field where the response's curve in a covariate turns or bends.
+
+        Args:
+            covariate: A number in the model, which may be latent.
+            cuts: Your own cut-offs. By default the curve's clear peaks, troughs and bends.
+            min_area: Smaller patches join a neighbouring zone. It is in the coordinates' units
+                squared, or in m² for degrees.
+            level: The probability inside the intervals.
+            grid: Cells to divide in place of the fitted ones, with the covariate's values.
+            coords: The coordinates' columns, unless they are a field's or have the usual names.
+        """
+        from fieldfit.zones.zoning import zoning  # Shapely is slow to import
+
+        table = None if grid is None else self._table(grid)
+        return Zones(zoning(self._result, covariate, cuts, min_area, level, table, coords))
 
     def effect(self, term: str, level: float = 0.95, points: int | None = None) -> pd.DataFrame:
         """One term, such as ``"s(x)"``, on a grid over its covariates and on the link scale.

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import cyclopts
 
 import fieldfit
-from fieldfit.cli import align, commands, growth, validation
+from fieldfit.cli import align, commands, growth, validation, zones
 from fieldfit.errors import FitWarning, InputError
 
 BAD_INPUT = 2
@@ -32,6 +32,8 @@ for command in (
     validation.cv,
     validation.compare,
     validation.report,
+    zones.zones,
+    zones.inflate,
     growth.growth,
     growth.rank,
     align.align,

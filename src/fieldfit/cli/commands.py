@@ -175,10 +175,10 @@ def demo(
     output: Annotated[Path, Parameter(name=["--output", "-o"])] = Path("fieldfit-demo"),
     seed: int = 1,
 ) -> None:
-    """Simulate a field, and show what correcting for measurement error changes.
+    """Take a simulated field from raw sensor logs to management zones and a report.
 
     Args:
-        output: The folder for the data, the corrected fit and the picture.
+        output: The folder for the logs, the fit, the maps and the report.
         seed: Another seed gives another field.
     """
     from fieldfit.cli.demo import run

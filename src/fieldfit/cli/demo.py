@@ -1,18 +1,18 @@
-"""The demo: one simulated field, fitted with and without measurement-error correction."""
+"""The demo: from the raw logs of a simulated field to a management map and a report."""
 
 from pathlib import Path
 
-import matplotlib.pyplot as plt
-import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
-
 import fieldfit as ff
 from fieldfit.cli import files
-from fieldfit.plots.style import COLOURS, GREY, draw_band, styled
+from fieldfit.geo.writing import is_map
 
-RESPONSE = ["ndvi ~ date + s(ec) + te(east, north, k=6)", "sigma ~ date"]
-READINGS = "ec ~ measured(ec1, ec2, ec3, var=25, cor=0.5, unit=cell)"
+READINGS = 200_000
+LINES = [
+    "ndvi ~ date + s(er) + te(x, y, k=6)",
+    "sigma ~ date",
+    "er ~ measured(er50, er100, er200, cov='aligned', unit=cell)",
+]
+LEAST_AREA = 500  # m²
 
 
 def run(folder: Path, seed: int) -> None:
@@ -22,74 +22,36 @@ def run(folder: Path, seed: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise ff.InputError(f"Cannot make the folder '{folder}': {error.strerror}.") from None
-    field = ff.datasets.simulate_field(seed=seed)
-    field["ec_mean"] = field[["ec1", "ec2", "ec3"]].mean(axis=1)
+    logs = ff.datasets.simulate_logs(seed, READINGS)
+    for name, log in logs.items():
+        ff.write(log, folder / f"{name}.csv")
     print(
-        f"Simulated a field of {field['cell'].nunique()} cells, with NDVI on three dates and three "
-        "noisy readings of soil conductivity (ec).\n"
+        f"1. Simulated {READINGS:,} readings of a 7 ha field: NDVI on four dates (ndvi.csv), and "
+        "soil resistivity at three depths (er.csv)."
     )
-    fits = {
-        "naive": ff.fit(RESPONSE, field.assign(ec=field["ec_mean"]), seed=seed),
-        "corrected": ff.fit([*RESPONSE, READINGS], field, seed=seed),
-    }
-    curves = _curves(fits, field)
-    print(f"{fits['corrected']}\n\nThe effect of conductivity on NDVI, against the truth:")
-    print(_scores(curves).to_string())
-    print("\nThe naive model takes the mean reading for the truth, and so flattens the peak.")
-    ff.write(field, folder / "field.csv")
-    fits["corrected"].save(folder / "corrected.fit")
-    files.save_figure(_picture(curves, field), folder / "demo.png")
-    print(f"Wrote field.csv, corrected.fit and demo.png to {folder}.")
+    cells = ff.align(logs, cell=logs.cell, by="date")
+    ff.write(cells, folder / "cells.csv")
+    print(f"\n2. Aligned them (cells.csv).\n{cells.summary()}")
+
+    fit = ff.fit(LINES, cells, seed=seed)
+    fit.save(folder / "ndvi.fit")
+    print(f"\n3. Fitted NDVI to the true resistivity (ndvi.fit).\n{fit}")
+
+    zones = fit.zones("er", min_area=LEAST_AREA)
+    files.save_figure(zones.plot(), folder / "zones.png")
+    print(f"\n4. Divided the field (zones.png).\n{zones}")
+    print(f"The simulation's true peak is at {logs.turning_point:g}.")
+
+    print(f"\n5. {_write_maps(fit, zones, logs.cell, folder)}")
+    fit.report(folder / "report.html")
+    print(f"\n6. Open {folder / 'report.html'} for the model's checks and plots.")
 
 
-def _curves(fits: dict[str, ff.Fit], field: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Each fit's curve over the bulk of the true values, beside the true curve."""
-    low, high = field["ec_true"].quantile([0.01, 0.99])
-    level = ff.datasets.field_response(field["ec_true"].to_numpy()).mean()
-    curves = {}
-    for name, fit in fits.items():
-        curve = fit.effect("s(ec)", points=200)
-        # A smooth has no level of its own, so all three are centred on the true values.
-        shift = np.interp(field["ec_true"], curve["ec"], curve["mean"]).mean()
-        curve[["mean", "lower", "upper"]] -= shift
-        curve["truth"] = ff.datasets.field_response(curve["ec"].to_numpy()) - level
-        curves[name] = curve[curve["ec"].between(low, high)]
-    return curves
-
-
-def _scores(curves: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    scores = {
-        name: {
-            "height of the peak": f"{np.ptp(curve['mean']):.3f}",
-            "true height": f"{np.ptp(curve['truth']):.3f}",
-            "RMSE": f"{np.sqrt(np.mean((curve['mean'] - curve['truth']) ** 2)):.4f}",
-            "truth in 95% band": f"{curve.eval('lower <= truth <= upper').mean():.0%}",
-        }
-        for name, curve in curves.items()
-    }
-    return pd.DataFrame(scores)
-
-
-def _picture(curves: dict[str, pd.DataFrame], field: pd.DataFrame) -> Figure:
-    cells, truth = field.drop_duplicates("cell"), curves["corrected"]
-    with styled():
-        figure, (left, right) = plt.subplots(
-            1, 2, figsize=(10, 4), width_ratios=[2, 3], layout="constrained"
-        )
-        left.plot(cells["ec_true"], cells["ec_mean"], ".", color=GREY, alpha=0.5)
-        left.axline((30, 30), slope=1, color="black", linewidth=0.8)
-        left.set(
-            title="What the sensor sees",
-            xlabel="True conductivity (mS/m)",
-            ylabel="Mean of three readings (mS/m)",
-        )
-        for (name, curve), colour in zip(curves.items(), COLOURS[1::-1], strict=True):
-            draw_band(right, curve["ec"].to_numpy(), curve, colour, f"{name}, with 95% band")
-        right.plot(truth["ec"], truth["truth"], "--", color="black", label="truth")
-        right.set(
-            title="What the models find (simulated field)",
-            xlabel="Conductivity (mS/m)",
-            ylabel="Effect on NDVI",
-        )
-        right.legend()
-    return figure
+def _write_maps(fit: ff.Fit, zones: ff.Zones, cell: float, folder: Path) -> str:
+    try:
+        is_map(folder / "ndvi.tif"), is_map(folder / "zones.gpkg")
+    except ff.InputError as error:
+        return f"No maps for a GIS were written. {error}"
+    zones.write(folder / "zones.gpkg")
+    ff.write(fit.predict(fit.grid(cell), above=0.6), folder / "ndvi.tif")
+    return "Wrote the zones (zones.gpkg) and each date's predicted NDVI (ndvi.tif) for a GIS."

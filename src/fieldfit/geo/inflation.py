@@ -71,13 +71,13 @@ def covariance_matrix(given: Any, subject: str) -> Any:
 
 def variance_of_sum(error: Matern, points: Array, sds: Array) -> float:
     """With each point's own sd in place of the Matern's."""
-    if len(points) > MOST_EXACT and (grid := _grid_of(points)):
+    if len(points) > MOST_EXACT and (grid := _regular_grid(points)):
         return _on_grid(error, *grid, sds)
     one_group = np.zeros(len(points), int), np.zeros((1, 2), int)
     return float(pair_sums(points, sds, *one_group, error.range, error.nu)[0])
 
 
-def _grid_of(points: Array) -> tuple[Array, Array] | None:
+def _regular_grid(points: Array) -> tuple[Array, Array] | None:
     """Each point's place (axis, point) and the steps, if they lie on a grid with few gaps."""
     offsets, steps = (points - points.min(axis=0)).T, []
     for line in offsets:

@@ -17,7 +17,8 @@ from fieldfit.geo.inflation import covariance_matrix
 from fieldfit.geo.matern import Matern
 from fieldfit.geo.mesh_checks import finite_points
 from fieldfit.geo.pair_sums import EXACTLY_NEGLIGIBLE, MOST_EXACT, NEGLIGIBLE, pair_sums, reach_of
-from fieldfit.io.frames import frame_crs
+from fieldfit.geo.positions import checked_pair
+from fieldfit.io.frames import frame_crs, map_attrs
 from fieldfit.io.tables import as_frame
 
 MOST_DENSE = 5_000  # cells
@@ -57,7 +58,7 @@ def upscale(
         crs: The coordinates' reference system.
     """
     frame = as_frame(data)
-    names = _coordinates(frame, coords)
+    names = coordinate_names(frame, coords)
     given = finite_points(frame[names], "The coordinates")
     plane = plane_for(given, names, frame_crs(frame) if crs is None else crs)
     lattice = Cells.covering(points := plane.from_given(given), cell)
@@ -78,17 +79,14 @@ def upscale(
     means = _means(frame.drop(columns=names), averaging)
     means = {f"mean_{name}" if name in own | last else name: each for name, each in means.items()}
     cells = pd.DataFrame(own | means | last)
-    cells.attrs = {"crs": plane.crs, "crs_columns": [[axis] for axis in axes]} if plane.crs else {}
+    cells.attrs = map_attrs(plane.crs, axes, lattice.size)
     return Upscaled(cells, covariance)
 
 
-def _coordinates(frame: pd.DataFrame, coords: Sequence[str] | None) -> list[str]:
-    names = usual_names(frame) if coords is None else list(np.atleast_1d(coords).tolist())
-    if len(set(names)) != 2 or len(names) != 2:
+def coordinate_names(frame: pd.DataFrame, coords: Sequence[str] | None) -> list[str]:
+    if coords is None and not (coords := usual_names(frame)):
         raise InputError("Name the two coordinates' columns, as in coords=['east', 'north'].")
-    for name in (name for name in names if name not in frame):
-        raise InputError(f"The data have no column '{name}'. {choices(str(name), frame)}")
-    return names
+    return checked_pair(coords, frame)
 
 
 def _means(frame: pd.DataFrame, averaging: sparse.csr_array) -> dict[str, Array]:

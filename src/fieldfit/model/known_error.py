@@ -15,6 +15,7 @@ from fieldfit.geo.covariance import JITTER
 from fieldfit.geo.inflation import covariance_matrix, variance_of_sum
 from fieldfit.geo.matern import Matern, ordered_places
 from fieldfit.geo.pair_sums import EXACTLY_NEGLIGIBLE, reach_of
+from fieldfit.io.tables import read
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import fixed
 from fieldfit.residuals.known import LABEL, PLACE, SD, KnownError, read_sds
@@ -74,7 +75,8 @@ def read_known_error(call: Call, table: Table, response: Node) -> Stated:
     elif call.arguments or isinstance(shape, Matern):
         raise InputError(f"In {call}, coordinates go with cov=ff.Matern(...) alone. {FORMS}")
     else:
-        shape = covariance_matrix(getattr(shape, "covariance", shape), f"In {call}, cov=")
+        shape = read(shape) if isinstance(shape, str) else getattr(shape, "covariance", shape)
+        shape = covariance_matrix(shape, f"In {call}, cov=")
         if shape.shape[0] != len(table):
             raise options.error("cov", f"a matrix with one row for each of the {len(table):,} rows")
         sds = np.sqrt(shape.diagonal())

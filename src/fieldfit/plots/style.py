@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.gridspec import GridSpecBase
 
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError
+from fieldfit.errors import InputError, choices
 from fieldfit.geo.drawing import BLUE, figure_of
 from fieldfit.geo.drawing import as_map as as_map
 
@@ -84,6 +84,14 @@ def grid_of(panels: Sequence[Panel], ax: Target = None) -> Figure:
                 plt.close(figure)
             raise
     return figure
+
+
+def chosen(given: str | Sequence[str], known: list[str], noun: str) -> list[str]:
+    names = list(given) if isinstance(given, list | tuple) else [str(given)]
+    for name in names or [""]:
+        if name not in known:
+            raise InputError(f"There is no {noun} {name!r}. {choices(str(name), known)}")
+    return names
 
 
 def _fit_text(ax: Axes) -> None:

@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fieldfit.errors import InputError, choices
 from fieldfit.plots.folds import fold_map
 from fieldfit.plots.marginals import MOST_DENSITIES
 from fieldfit.plots.residuals import draw_pit
@@ -23,6 +22,7 @@ from fieldfit.plots.style import (
     MOST_POINTS,
     Panel,
     Target,
+    chosen,
     grid_of,
     legend_label,
     of_rows,
@@ -53,16 +53,8 @@ def validation_figure(
         "folds": [functools.partial(fold_map, found, outline, coords)],
     }
     usual = ["predictions", "folds"] if found.plan.locations or coords else ["predictions"]
-    names = _chosen(usual if which is None else which, list(plots), "plot")
+    names = chosen(usual if which is None else which, list(plots), "plot")
     return grid_of([panel for name in names for panel in plots[name]], ax)
-
-
-def _chosen(given: str | Sequence[str], known: list[str], noun: str) -> list[str]:
-    names = list(given) if isinstance(given, list | tuple) else [str(given)]
-    for name in names or [""]:
-        if name not in known:
-            raise InputError(f"There is no {noun} {name!r}. {choices(str(name), known)}")
-    return names
 
 
 def _subject(found: Validation, name: str) -> str:
@@ -128,7 +120,7 @@ def comparison_figure(
         names = list(counts.index[counts > 1])[: MOST_DENSITIES - 1]
         panels.append(functools.partial(_gaps, table))
     else:
-        names = _chosen(names, list(counts.index), "parameter")
+        names = chosen(names, list(counts.index), "parameter")
     return grid_of([*panels, *(functools.partial(_overlay, results, name) for name in names)], ax)
 
 

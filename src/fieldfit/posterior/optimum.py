@@ -75,7 +75,7 @@ def _search(
         low, high = ends = peak - (high - low) / 2, peak + (high - low) / 2
     for _ in range(1 + MOST_ZOOMS):  # a sharp peak needs a grid finer than its posterior
         step = (high - low) / (POINTS - 1)
-        place, height = _peaks(profits(np.linspace(low, high, POINTS)))
+        place, height = peaks(profits(np.linspace(low, high, POINTS)))
         best = low + place * step
         if best.std() > step * (STEPS_PER_SD if result.structure.curve else 1):
             break
@@ -93,7 +93,7 @@ def _tried_range(result: Result, covariate: str, setting: Mapping[str, Any]) -> 
     return float(np.nanmin(values)), float(np.nanmax(values))
 
 
-def _peaks(curves: Array) -> tuple[Array, Array]:
+def peaks(curves: Array) -> tuple[Array, Array]:
     """Where on the grid each curve is highest, and how high, by a parabola through three points."""
     middle = np.clip(curves.argmax(axis=1), 1, curves.shape[1] - 2)
     left, centre, right = np.take_along_axis(curves, middle[:, None] + [-1, 0, 1], axis=1).T

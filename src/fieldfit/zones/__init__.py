@@ -1,0 +1,1 @@
+"""Management zones from a fitted curve."""

@@ -1,0 +1,102 @@
+"""Where a curve turns or bends, given its draws (draw, point) on an even grid.
+
+Features are found on the mean curve, and kept if they stand out from the posterior's noise. Each is
+then located again in every draw, which gives its interval. Places are in steps of the grid.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldfit.arrays import Array
+from fieldfit.posterior.optimum import peaks
+
+CLEAR = 3.0  # posterior sds; more than usual, as the features are the largest of many
+LEAST_HEIGHT = 0.05  # of a rise or fall, as a share of the curve's
+LEAST_BEND = 0.02  # the same for a bend's distance from its chord
+# The slope beyond a bend, over that before it. Towards any smooth peak it is about 1/3.
+FLAT, FLAT_BY_A_TURN = 0.4, 0.25
+STEEP = 0.8  # of the greatest slope
+EDGE = 2  # steps
+
+
+class Cut(NamedTuple):
+    kind: str
+    places: Array  # in each draw
+
+
+def find_cuts(curves: Array) -> list[Cut]:
+    mean = curves.mean(axis=0)
+    if np.ptp(mean) <= 1e-9 * np.abs(curves).max():
+        return []
+    ends = _runs(curves)
+    steepest = [_steepest(mean, *run) for run in itertools.pairwise(ends)]
+    found = [_knee(curves, steepest[0], ends[0]), _knee(curves, steepest[-1], ends[-1])]
+    for k, at in enumerate(ends[1:-1]):
+        found += _at_a_turn(curves, at, steepest[k : k + 2], slice(ends[k], ends[k + 2] + 1))
+    return sorted(filter(None, found), key=lambda cut: np.median(cut.places))
+
+
+def _at_a_turn(curves: Array, at: int, steepest: list[int], around: slice) -> list[Cut | None]:
+    """The turning point with any bend beside it, or else the two ends of a plateau."""
+    bends = [_knee(curves, steep, at) for steep in steepest]
+    least = LEAST_HEIGHT * np.ptp(curves.mean(axis=0))
+    for side, bend in enumerate(bends):
+        if bend and not bends[1 - side]:  # the turn may be a plateau's other end
+            place = round(np.median(bend.places))
+            if _clarity(curves[:, at] - curves[:, place], least) < 1:
+                bends[1 - side] = _knee(curves, steepest[1 - side], place)
+    if all(bends):
+        return bends
+    sign = np.sign(np.mean(curves[:, at] - curves[:, around.start]))
+    places = around.start + peaks(sign * curves[:, around])[0]
+    return [*bends, Cut("peak" if sign > 0 else "trough", places)]
+
+
+def _clarity(sizes: Array, least: float) -> float:
+    """Above 1 if these draws are clearly not 0, and their mean is above `least`."""
+    mean = abs(sizes.mean())
+    return float(min(mean / (CLEAR * sizes.std() + 1e-300), mean / least))
+
+
+def _runs(curves: Array) -> list[int]:
+    """The ends of the stretches in which the curve rises or falls, without the doubtful ones."""
+    mean = curves.mean(axis=0)
+    rising, least = np.diff(mean) > 0, LEAST_HEIGHT * np.ptp(mean)
+    ends = [0, *(np.flatnonzero(np.diff(rising)) + 1).tolist(), len(mean) - 1]
+    while len(ends) > 2:
+        changes = np.diff(curves[:, ends], axis=1).T
+        doubtful = [k for k, change in enumerate(changes) if _clarity(change, least) < 1]
+        if not doubtful:
+            break
+        k = min(doubtful, key=lambda k: abs(changes[k].mean()))
+        del ends[max(k, 1) : min(k + 2, len(ends) - 1)]
+    return ends
+
+
+def _steepest(mean: Array, start: int, end: int) -> int:
+    """The middle of a run's steepest stretch."""
+    slopes = np.diff(mean[start : end + 1]) * np.sign(mean[end] - mean[start])
+    gentle, top = (
+        np.r_[-1, np.flatnonzero(slopes < STEEP * slopes.max()), len(slopes)],
+        slopes.argmax(),
+    )
+    return int(start + (gentle[gentle < top][-1] + gentle[gentle > top][0] + 1) // 2)
+
+
+def _knee(curves: Array, steep: int, flat: int) -> Cut | None:
+    """The point between the two that is furthest from their chord, if the curve levels off."""
+    if (length := abs(flat - steep)) < 2 * EDGE:
+        return None
+    direction = np.sign(flat - steep)
+    climbs = curves[:, steep + direction * np.arange(length + 1)] - curves[:, [steep]]
+    climbs *= np.sign(climbs[:, -1].mean())
+    above = climbs - climbs[:, -1:] * np.linspace(0, 1, length + 1)
+    knee, climb = int(above.mean(axis=0).argmax()), climbs.mean(axis=0)
+    if not 0 < knee <= length - EDGE:
+        return None
+    most = FLAT if flat in (0, curves.shape[1] - 1) else FLAT_BY_A_TURN
+    levels_off = (climb[-1] - climb[knee]) / (length - knee) < most * climb[knee] / knee
+    is_clear = _clarity(above[:, knee], LEAST_BEND * np.ptp(curves.mean(axis=0))) > 1
+    return Cut("bend", steep + direction * peaks(above)[0]) if levels_off and is_clear else None

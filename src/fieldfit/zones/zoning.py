@@ -1,0 +1,220 @@
+"""From a fit to its curve in one covariate, the cut-offs, and each cell's zone."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fieldfit.arrays import Array, distinct, row_keys
+from fieldfit.errors import InputError
+from fieldfit.formula.syntax import Name
+from fieldfit.formula.table import Table
+from fieldfit.geo.cells import Plane, plane_for
+from fieldfit.geo.positions import Positions, coordinate_pairs, positions
+from fieldfit.io.frames import map_attrs
+from fieldfit.linalg import one_thread
+from fieldfit.posterior import averages
+from fieldfit.posterior.locations import on_map
+from fieldfit.posterior.result import Result
+from fieldfit.posterior.summaries import band, check_level
+from fieldfit.posterior.terms import fitted_values, true_value_draws
+from fieldfit.terms.margins import Levels
+from fieldfit.zones.cuts import FLAT, find_cuts
+from fieldfit.zones.tiles import Tiles
+
+POINTS = 101
+TAIL = 0.005  # of the covariate's values at each end, where the curve rests on too few
+MOST_ROWS = 50
+MAX_CUTS = 20
+
+
+class Ground(NamedTuple):
+    tiles: Tiles
+    plane: Plane
+    names: list[str]  # of the plane's axes
+
+
+@dataclass(frozen=True)
+class Zoning:
+    result: Result
+    covariate: str
+    level: float
+    curve: pd.DataFrame
+    cuts: pd.DataFrame
+    cells: pd.DataFrame
+    ground: Ground | None
+
+    @functools.cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each zone."""
+        edges, cells = np.r_[-np.inf, self.cuts["estimate"], np.inf], self.cells
+        index = pd.RangeIndex(1, len(edges), name="zone")
+        table = pd.DataFrame({"lower": edges[:-1], "upper": edges[1:]}, index)
+        table["trend"] = self._trends(edges)
+        table["cells"] = cells["zone"].value_counts().reindex(index, fill_value=0)
+        if self.ground:
+            table["area"] = np.bincount(cells["zone"], self.ground.tiles.areas, len(edges))[1:]
+        return table.assign(probability=cells.groupby("zone")["probability"].mean())
+
+    def _trends(self, edges: Array) -> list[str]:
+        x, mean = self.curve.iloc[:, 0].to_numpy(), self.curve["mean"].to_numpy()
+        edges, sd = np.clip(edges, x[0], x[-1]), self.curve["sd"].to_numpy()
+        changes, noise = np.diff(np.interp(edges, x, mean)), np.interp(edges, x, sd)
+        slopes = np.abs(changes) / np.maximum(np.diff(edges), 1e-300)
+        is_clear = np.abs(changes) > np.hypot(noise[1:], noise[:-1])
+        words = np.where(changes > 0, "rises", "falls")
+        slowly = np.where(slopes < FLAT * slopes.max(), " slowly", "")
+        return [
+            w + s if clear else "unclear"
+            for w, s, clear in zip(words, slowly, is_clear, strict=True)
+        ]
+
+    def on_ground(self, need: str) -> Ground:
+        return _required(self.ground, need)
+
+
+@one_thread()
+def zoning(
+    result: Result,
+    covariate: str,
+    cuts: Sequence[float] | float | None,
+    min_area: float | None,
+    level: float,
+    grid: Table | None,
+    coords: Sequence[str] | None,
+) -> Zoning:
+    check_level(level)
+    if min_area is not None and not (isinstance(min_area, Real) and 0 <= min_area < np.inf):
+        raise InputError(f"min_area= must be a number of at least 0, not {min_area!r}.")
+    x, curves = _curves(result, covariate)
+    kinds, limits = _found(x, curves) if cuts is None else _given(cuts)
+    cells, values, ground = _cells(result, covariate, grid, coords)
+    chances = _chances(values, limits)
+    zones = chances.argmax(axis=1)
+    if min_area:
+        zones = _required(ground, "min_area=").tiles.without_small_patches(zones, chances, min_area)
+    found = {"zone": zones + 1, "probability": chances[np.arange(len(zones)), zones]}
+    found |= {f"p_zone_{number}": each for number, each in enumerate(chances.T, 1)}
+    for name, column in {
+        f"{covariate}_" * (covariate in found) or covariate: values.mean(axis=0),
+        **found,
+    }.items():
+        cells[name] = column
+    ends = np.quantile(limits, [0.5, (1 - level) / 2, (1 + level) / 2], axis=0)
+    table = pd.DataFrame(
+        ends.T, pd.RangeIndex(1, len(kinds) + 1, name="cut"), ["estimate", "lower", "upper"]
+    )
+    # The other terms shift each draw as a whole, which says nothing of its shape.
+    shapes = curves - curves.mean(axis=1, keepdims=True) + curves.mean()
+    curve = pd.concat([pd.Series(x, name=covariate), pd.DataFrame(band(shapes, level))], axis=1)
+    return Zoning(result, covariate, level, curve, table.assign(kind=kinds), cells, ground)
+
+
+def _required(ground: Ground | None, need: str) -> Ground:
+    if ground is None:
+        raise InputError(f"{need} needs the cells' places. Name them, as in coords=['x', 'y'].")
+    return ground
+
+
+def _curves(result: Result, covariate: str) -> tuple[Array, Array]:
+    """A grid, and (draw, point) of the mean's predictor, averaged over the fitted rows."""
+    (covariate,) = averages.covariates(result, covariate)
+    margins = [m for placed in result.structure.placed() for m in placed.term.margins]
+    is_factor = any(isinstance(m, Levels) and covariate in m.expression.names() for m in margins)
+    if is_factor or result.table.is_date(Name(covariate)):
+        raise InputError(
+            f"Zones need a number such as a soil reading, and '{covariate}' is not one."
+        )
+    low, high = np.nanquantile(fitted_values(result, covariate), [TAIL, 1 - TAIL])
+    x = np.linspace(low, high, POINTS)
+    rows = averages.representatives(result, {covariate: x.mean()}, MOST_ROWS)
+    return x, np.column_stack([averages.average(result, rows, {covariate: at}, "link") for at in x])
+
+
+def _found(x: Array, curves: Array) -> tuple[list[str], Array]:
+    """The kinds, and (draw, cut)."""
+    cuts = find_cuts(curves)
+    places = np.reshape([cut.places for cut in cuts], (len(cuts), len(curves))).T
+    return [cut.kind for cut in cuts], x[0] + (x[1] - x[0]) * places
+
+
+def _given(cuts: Any) -> tuple[list[str], Array]:
+    values = list(cuts) if pd.api.types.is_list_like(cuts) else [cuts]
+    if not all(isinstance(each, Real) and np.isfinite(float(each)) for each in values):
+        raise InputError(f"cuts= must be a list of numbers, such as [10, 20], not {cuts!r}.")
+    if len(limits := np.unique(np.array(values, float))) > MAX_CUTS:
+        raise InputError(f"There can be at most {MAX_CUTS} cuts.")
+    return ["given"] * len(limits), limits[None]
+
+
+def _cells(
+    result: Result, covariate: str, grid: Table | None, coords: Sequence[str] | None
+) -> tuple[pd.DataFrame, Array, Ground | None]:
+    """One for each place, or failing that for each unit or row, with (draw, cell) of its value."""
+    table = grid or result.table
+    values, unit_of_row, unit_names = _values(result, covariate, grid)
+    where = positions(grid.frame, coords, _crs(result)) if grid else on_map(result, coords)
+    rows = np.flatnonzero(np.isfinite(values[0, unit_of_row]))
+    if where and len(placed := rows[np.isfinite(where.points[rows]).all(axis=1)]):
+        rows, keys = placed, row_keys(*where.points[placed].T)
+    else:
+        where, keys = None, unit_of_row[rows]
+    if not len(rows):
+        raise InputError(f"'{covariate}' is blank in all the cells.")
+    cell_of_row, first = distinct(keys)
+    shares = 1 / np.bincount(cell_of_row)[cell_of_row]
+    means = sparse.csr_array(
+        (shares, (cell_of_row, unit_of_row[rows])), (len(first), values.shape[1])
+    )
+    pairs = [*coordinate_pairs(table.frame), where.names] if where else []
+    names = dict.fromkeys([*unit_names, *(name for pair in pairs for name in pair)])
+    cells = table.frame.iloc[rows[first]][list(names)].copy()
+    ground = _ground(where._replace(points=where.points[rows[first]]), cells) if where else None
+    return cells, (means @ values.T).T, ground
+
+
+def _crs(result: Result) -> str | None:
+    return where.crs if (where := on_map(result)) else None
+
+
+def _values(result: Result, covariate: str, grid: Table | None) -> tuple[Array, Array, list[str]]:
+    """(draw, unit), each row's unit, and the columns that name it."""
+    latent = next((each for each in result.structure.latents if each.name == covariate), None)
+    table = grid or result.table
+    if grid or not latent:
+        return table.numbers(Name(covariate), missing=True)[None], np.arange(len(table)), []
+    draws, unit = true_value_draws(result, covariate)[1], latent.readings.unit
+    return (
+        (draws, table.labels(unit)[0], unit.names()) if unit else (draws, np.arange(len(table)), [])
+    )
+
+
+def _ground(where: Positions, cells: pd.DataFrame) -> Ground | None:
+    """Also tells the cells their CRS."""
+    if len(where.points) < 3 or not np.ptp(where.points, axis=0).all():
+        return None
+    plane = plane_for(where.points, where.names, where.crs)
+    if not cells.attrs.get("crs"):
+        cells.attrs = map_attrs(where.crs, where.names)
+    names = ["Easting (m)", "Northing (m)"] if plane.degrees else where.names
+    return Ground(Tiles(plane.from_given(where.points)), plane, names)
+
+
+def _chances(values: Array, limits: Array) -> Array:
+    """(cell, zone), given draws of the cells' values and of the cut-offs. Either may be known."""
+    if len(values) == 1:
+        limits = np.sort(np.sort(limits, axis=1), axis=0)
+        past = [np.searchsorted(each, values[0], "right") / len(limits) for each in limits.T]
+    else:
+        # True values are kept for evenly spaced draws.
+        paired = np.sort(limits[np.arange(len(values)) * len(limits) // len(values)], axis=1)
+        past = [np.mean(values >= each[:, None], axis=0) for each in paired.T]
+    count = values.shape[1]
+    return np.asarray(
+        np.diff([np.zeros(count), *(1 - each for each in past), np.ones(count)], axis=0).T
+    )
