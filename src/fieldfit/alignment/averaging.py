@@ -30,7 +30,7 @@ class Averages(NamedTuple):
 class _Neighbours(NamedTuple):
     search: Search
     members: Any  # sparse (cell, position)
-    count: int | None = None
+    wanted: int | None = None
 
 
 def averages(
@@ -51,7 +51,7 @@ def averages(
                 else _nearest(search, cover.gap, neighbours, options)
             )
         channels.append(channel_of(searches[key].search, searches[key].members, values))
-        counts.append(searches[key].count)
+        counts.append(searches[key].wanted)
     return Averages(
         np.column_stack([channel.own.means for channel in channels]),
         np.column_stack([channel.own.counts for channel in channels]),

@@ -37,10 +37,8 @@ def align(
         surveys: The logs, as tables or GIS files.
         cell: A cell's side, in the coordinates' units, or in metres if they are degrees.
         coords: The two coordinate columns. By default, those named like x and y, or lon and lat.
-        by: The column that tells repeated surveys apart. Files with the same channels that lack it
-            get their own names.
-        valid: "COLUMN=LOW:HIGH" drops readings outside that range. Either end may be left out.
-            Repeat the flag for more.
+        by: The column that tells repeated surveys apart, or a new one for their files' names.
+        valid: "COLUMN=LOW:HIGH" drops other readings. An end may be blank. Repeat for more.
         channels: The columns to align, separated by spaces. By default, the numeric ones.
         method: "nearest" averages the readings nearest to each centre; "mean", those in the cell.
         neighbours: Their number for the smallest survey; the others get more in proportion.

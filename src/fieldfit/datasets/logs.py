@@ -125,7 +125,7 @@ def _passes(count: int, rng: np.random.Generator) -> Array:
     turned = ((u + 1j * v) * np.exp(1j * rng.uniform(0, np.pi))).ravel()
     turned = turned[_inside(turned.real, turned.imag)]
     kept = turned[np.linspace(0, len(turned) - 1, count).astype(int)]
-    return np.asarray(rng.normal([kept.real, kept.imag], step / 10))
+    return np.array(rng.normal(np.array([kept.real, kept.imag]), step / 10), dtype=float)
 
 
 def _soil(stretch: float, rng: np.random.Generator) -> Array:
