@@ -86,7 +86,7 @@ def posteriors(fits):
     for ax, (name, truth) in zip(axes, truths.items(), strict=True):
         for method, fit in fits.items():
             look = {"color": METHODS[method], "label": method, "histtype": "step"}
-            ax.hist(fit.draws[name].ravel(), 50, (0, 3 * truth), density=True, **look)
+            ax.hist(fit.draws[name].ravel(), 50, range=(0, 3 * truth), density=True, **look)
         ax.axvline(truth, color="black", linestyle=":", label="truth")
         ax.set(xlabel=name, ylabel="Density")
         ax.legend()

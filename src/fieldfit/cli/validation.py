@@ -9,11 +9,11 @@ from fieldfit.cli import files
 from fieldfit.cli.flags import Output
 
 # Each scheme's class, the flags that select it, and the others that it takes.
-SCHEMES: dict[str, tuple[Any, set[str], set[str]]] = {
-    "groups": (ff.Groups, {"column"}, {"k"}),
-    "blocks": (ff.Blocks, {"size"}, {"k", "coords"}),
-    "buffered": (ff.BufferedLOO, {"radius", "n", "time", "time_radius"}, {"coords"}),
-    "kfold": (ff.KFold, set(), {"k"}),
+SCHEMES: dict[str, tuple[str, set[str], set[str]]] = {
+    "groups": ("Groups", {"column"}, {"k"}),
+    "blocks": ("Blocks", {"size"}, {"k", "coords"}),
+    "buffered": ("BufferedLOO", {"radius", "n", "time", "time_radius"}, {"coords"}),
+    "kfold": ("KFold", set(), {"k"}),
 }
 
 
@@ -119,7 +119,7 @@ def report(fit: Path, /, *, output: Output = None, progress: bool | None = None)
     print(f"Wrote {page}")
 
 
-def _load(paths: tuple[Path, ...]) -> dict[str, ff.Fit]:
+def _load(paths: tuple[Path, ...]) -> dict[str, "ff.Fit"]:
     """By the files' names, or by their paths if two share a name."""
     if not paths:
         raise ff.InputError("Name the saved fits, as in: plain.fit spatial.fit")
@@ -140,4 +140,4 @@ def _scheme(name: str | None, flags: dict[str, Any]) -> Any:
         raise ff.InputError(f"--{stray[0].replace('_', '-')} does not apply to --scheme {name}.")
     if name == "groups" and "column" not in given:
         raise ff.InputError("--scheme groups needs --column, such as --column plot.")
-    return make(**given)
+    return getattr(ff, make)(**given)

@@ -118,3 +118,11 @@ def log_likelihood(gauge: Gauge, values: Vector) -> float:
         if m == j and gauge.sd_at[m] >= 0:
             total -= gauge.counts[m] * math.log(sd_m)
     return total
+
+
+def error_share(gauge: Gauge, values: Vector) -> float:
+    """Of the variance of the units' best estimates. A unit without readings is all error."""
+    reduce(gauge, values)
+    seen = gauge.information > 0
+    spread = np.var(gauge.pull[seen] / gauge.information[seen])
+    return float(np.mean(1 / np.maximum(gauge.information * spread, 1)))

@@ -119,7 +119,7 @@ def freeze_known_error(
     if method == "exact" or nugget:
         term, places[rows] = _term(stated, site, typical, method == "exact", nugget)
     text = _description(stated, method, inflation, len(sds))
-    known = KnownError(text, stated.given, inflation, typical, term, nugget)
+    known = KnownError(text, stated.given, inflation, typical, term, nugget, stated.shape is None)
     every = table.numbers(SD) * math.sqrt(inflation)
     return known, table.assign({SD.name: np.where(every > 0, every, typical), PLACE.name: places})
 

@@ -35,7 +35,8 @@ def problems(result: Result, ordered: Table) -> Iterator[Problem]:
         yield from _overdispersion(result, ordered)
     means, of_mean = result.mean_values, result.structure.predictors[0]
     residuals = functools.cache(functools.partial(_pearson_residuals, result, ordered))
-    is_plain = not (result.structure.composed or result.structure.correlated)
+    known = result.structure.known
+    is_plain = not result.structure.composed and (known is None or known.independent)
     for term, coefficients, hyperparameters in result.structure.placed():
         own = residuals if coefficients.stop <= of_mean.end and is_plain else None
         yield from term.problems(Fitted(means[coefficients], means[hyperparameters], own))

@@ -30,6 +30,7 @@ class KnownError:
     typical: float  # the root mean square sd, once inflated
     term: ErrorTerm | None
     nugget: bool
+    independent: bool  # as stated, however it is treated
 
     @property
     def is_correlated(self) -> bool:

@@ -21,12 +21,14 @@ from fieldfit.engines.mcmc.truth_step import TruthStep, truth_step
 from fieldfit.linalg import Analysis
 from fieldfit.model.built import Built
 from fieldfit.model.component import Component
+from fieldfit.model.gauge import error_share
 from fieldfit.model.joined import Joined
 from fieldfit.model.ordering import analysis_of
 from fieldfit.model.structure import Structure
 
 MAX_FACTOR_ENTRIES = 50_000_000
 # A latent covariate's own parameters mix far faster than the response's, so they can wait.
+PRECISE = 0.05  # the share of error in the variance of the units' readings
 SIDE_PERIOD = 4
 # True values and a scale crawl together, but cost little beside a field. So they take many turns.
 ROW_COST, MOST_ROUNDS = 400, 60
@@ -130,6 +132,12 @@ def _mark_costly(blocks: list[Block], shared: list[Analysis | None]) -> float:
     return sum(analysis.cost for block, analysis in pairs if block.costly)
 
 
+def _has_drag(built: Built) -> bool:
+    """Precise readings leave little to undo, and swinging would only slow the tails."""
+    shares = [error_share(latent.gauge, built.values) for latent in built.latents]
+    return max(shares, default=0.0) > PRECISE
+
+
 def _block(
     component: Component,
     others: list[Component],
@@ -150,7 +158,7 @@ def _block(
     )
     of_response = component.likelihood is built.response
     # A field's draws are too costly to thin, which slow swings past the mean would need.
-    reach = OVERRELAXED if built.latents and not joint.tries else PLAIN
+    reach = OVERRELAXED if _has_drag(built) and not joint.tries else PLAIN
     return predictor_step(surrogate, joint, clock, reach, 1 if of_response else SIDE_PERIOD)
 
 
