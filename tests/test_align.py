@@ -215,6 +215,7 @@ def test_far_cells_stay_empty_but_gaps_between_passes_are_filled(soil):
     stray = pd.DataFrame({"x": [900.0], "y": 700.0, "a": 99.0, "b": 1.0, "c": 1.0})
     cells = ff.align(log := pd.concat([soil[~pond], stray]), cell=5)
     assert spatial.distance.cdist(cells[["x", "y"]], log[["x", "y"]]).min(axis=1).max() < 7.1
+    assert len(ff.align(soil[(soil["x"] < 50) | (soil["y"] < 50)], cell=10)) == 75
     assert cells.iloc[-1][["a", "n_a"]].tolist() == [99, 1]
     passes = soil.assign(y=soil["y"] // 20 * 20 + 1)
     assert len(ff.align(passes, cell=4)) == 25 * 21

@@ -34,8 +34,8 @@ class Field(NamedTuple):
 def field_of(surveys: list[Survey], boundary: Any, options: Options) -> Field:
     """The cells that may get a value.
 
-    Their centres lie in the boundary. Without one, they lie in the convex hull of the cells that
-    hold a reading.
+    Their centres lie in the boundary. Without one, they hold a reading or lie between cells that
+    do, so that the field grows neither at its rim nor into a bay.
     """
     if boundary is None:
         corners = np.vstack([box_of(survey.points) for survey in surveys])
@@ -49,7 +49,8 @@ def field_of(surveys: list[Survey], boundary: Any, options: Options) -> Field:
             f"The whole field is smaller than one cell of {lattice.size:g}. Use a smaller cell=. "
             "If the coordinates are degrees, say so with crs=4326."
         )
-    near = held if options.method == "mean" else _near(lattice, held, max(c.gap for c in covers))
+    gap = max(cover.gap for cover in covers)
+    near = held if options.method == "mean" else _near(lattice, held, gap, boundary is None)
     cells = near[in_hull(lattice, held, near) if boundary is None else _in(boundary, lattice, near)]
     if not len(cells):
         raise InputError("No cell near a reading has its centre in the boundary. Reduce cell=.")
@@ -93,8 +94,8 @@ def _usual_gap(lattice: Cells, held: Array) -> float:
     return float(np.median(sides.max(axis=1))) * lattice.size
 
 
-def _near(lattice: Cells, held: Array, distance: float) -> Array:
-    """The cells in a square around each of those held."""
+def _near(lattice: Cells, held: Array, distance: float, closed: bool) -> Array:
+    """The cells in a square around each of those held. If `closed`, only those that fill a gap."""
     marks = np.zeros((lattice.rows, lattice.columns), bool)
     marks.flat[held] = True
     steps = min(math.ceil(distance / lattice.size), max(marks.shape))
@@ -105,4 +106,6 @@ def _near(lattice: Cells, held: Array, distance: float) -> Array:
             f"most is {MOST_CELLS:,}. Use a larger cell= (in metres if the coordinates are "
             "degrees), or align one part of the area at a time."
         )
+    if closed:
+        marks = ndimage.minimum_filter(marks, 2 * steps + 1, mode="nearest")
     return np.flatnonzero(marks)

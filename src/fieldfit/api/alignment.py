@@ -93,7 +93,7 @@ def align(
         covariance: "mean" gives the error covariance of each cell's means, and "readings" the
             covariance of the readings that they average.
         boundary: The field, as a polygon, a table of its corners or a file. By default, the
-            readings' convex hull.
+            area that the readings cover.
         crs: The coordinates' CRS. For degrees, a projected CRS takes the place of their UTM zone.
         max_distance: Readings further than this from a cell's centre are not used for it. By
             default it follows the spacing of each survey.
