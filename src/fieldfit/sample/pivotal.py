@@ -9,9 +9,11 @@ import numpy as np
 
 from fieldfit.arrays import Array, Indices, Vector
 from fieldfit.compiled import Record, helper, inlined, kernel
+from fieldfit.sample.prefetching import prefetch
 from fieldfit.sample.splitting import pick
 from fieldfit.sample.tree import (
     Tree,
+    expect_search,
     find_neighbours,
     found_at_same_place,
     holds,
@@ -21,6 +23,7 @@ from fieldfit.sample.tree import (
 )
 
 _ROUNDING = 1e-11  # a sum this near to 1 is 1
+_BATCH = 32
 
 
 class Contest(Record):
@@ -29,6 +32,8 @@ class Contest(Record):
     undecided: int
     pool: Indices  # its first `pooled` slots include all the undecided ones
     pooled: int
+    queue: Indices  # its first `queued` slots are draws from the pool, not yet used
+    queued: int = 0
 
 
 def pivotal_rows(points: Array, shares: Array, mutual: bool, rng: np.random.Generator) -> Array:
@@ -37,8 +42,15 @@ def pivotal_rows(points: Array, shares: Array, mutual: bool, rng: np.random.Gene
     rows = np.flatnonzero((shares > 0) & ~chosen)
     if count := len(rows):
         tree = new_tree(points if count == len(points) else points[rows], rng)
-        rows, pool = rows[tree.rows], np.arange(count, dtype=np.uint32)
-        contest = Contest(tree=tree, shares=shares[rows], undecided=count, pool=pool, pooled=count)
+        rows = rows[tree.rows]
+        contest = Contest(
+            tree=tree,
+            shares=shares[rows],
+            undecided=count,
+            pool=np.arange(count, dtype=np.uint32),
+            pooled=count,
+            queue=np.empty(_BATCH, np.uint32),
+        )
         if mutual:
             _pair_mutual(contest, np.empty(count, np.uint32), rng)
         else:
@@ -124,12 +136,39 @@ def _decide(contest: Contest, slot: int) -> None:
 
 @helper
 def _any_undecided(contest: Contest, rng: np.random.Generator) -> int:
-    """Decided points leave the pool only when drawn, so that nothing has to track their place."""
+    """A uniform draw from the pool, repeated until it is undecided."""
     while True:
-        slot = _take(contest.pool, contest.pooled, rng)
+        while not contest.queued:
+            _draw_ahead(contest, rng)
+        contest.queued -= 1
+        slot = int(contest.queue[contest.queued])
         if holds(contest.tree, slot):
             return slot
-        contest.pooled -= 1
+
+
+@kernel
+def _draw_ahead(contest: Contest, rng: np.random.Generator) -> None:
+    """Random points miss the cache. Drawn in a batch, they wait for memory side by side."""
+    tree, pool, queue = contest.tree, contest.pool, contest.queue
+    if 3 * contest.pooled > 4 * contest.undecided:
+        contest.pooled = _keep_undecided(tree, pool, contest.pooled)
+    for i in range(len(queue)):
+        queue[i] = pick(contest.pooled, rng)
+    for i in range(len(queue)):
+        queue[i] = pool[queue[i]]
+    for slot in queue:
+        expect_search(tree, slot)
+        prefetch(contest.shares, slot)
+    contest.queued = _keep_undecided(tree, queue, len(queue))
+
+
+@helper
+def _keep_undecided(tree: Tree, slots: Indices, count: int) -> int:
+    kept = 0
+    for i in range(count):
+        slots[kept] = slots[i]
+        kept += holds(tree, slots[i])
+    return kept
 
 
 @inlined

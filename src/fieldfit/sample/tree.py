@@ -11,6 +11,7 @@ import numpy as np
 from fieldfit.arrays import Array, Indices, Integers, Matrix
 from fieldfit.compiled import Record, helper, inlined, kernel
 from fieldfit.compiled.special import from_bits
+from fieldfit.sample.prefetching import prefetch
 from fieldfit.sample.splitting import bounds, split
 
 LEAF = 16
@@ -106,6 +107,18 @@ def find_neighbours(tree: Tree, slot: int) -> None:
             _descend(tree, node ^ 1, x, y)
         node >>= 1
     tree.points[slot, 0] = x
+
+
+@inlined
+def expect_search(tree: Tree, slot: int) -> None:
+    """Start to fetch what `find_neighbours` will most likely read: two leaves, and some boxes."""
+    pair = slot // (2 * LEAF)
+    for item in range(0, 4 * LEAF + 1, 8):  # eight numbers to a cache line
+        prefetch(tree.points, 4 * LEAF * pair + item)
+    for height in range(4):
+        siblings = (tree.leaves // 2 + pair) >> height
+        prefetch(tree.boxes, 8 * siblings)
+        prefetch(tree.boxes, 8 * siblings + 7)
 
 
 @inlined
