@@ -1,0 +1,128 @@
+"""The command for spatially balanced samples and partitions."""
+
+import sys
+from pathlib import Path
+from typing import Any, Literal
+
+import fieldfit as ff
+from fieldfit.cli import files
+from fieldfit.cli.flags import Output
+from fieldfit.errors import choices, counted
+
+
+def sample(
+    data: Path,
+    /,
+    *,
+    size: int | None = None,
+    parts: int | None = None,
+    method: Literal["nearest", "mutual"] | None = None,
+    probabilities: str | None = None,
+    weights: str | None = None,
+    coords: tuple[str, str] | None = None,
+    crs: str | None = None,
+    seed: int | None = None,
+    output: Output = None,
+    plot: Path | None = None,
+) -> None:
+    """Choose rows that spread evenly over the map, or divide all rows into such parts.
+
+    Example: fieldfit sample points.csv --size 100 --seed 1 -o chosen.csv --plot chosen.png
+
+    Args:
+        data: A table or map of points.
+        size: Choose this many rows.
+        parts: Keep all rows, and add the column "part", with this many labels from 0.
+        method: The neighbours that compete for a place in the sample. By default, nearest.
+        probabilities: The column of each row's chance. They sum to --size, which may be left out.
+        weights: A column to which the chances are proportional, up to a cap of 1.
+        coords: The two coordinates' columns, if their names are unusual.
+        crs: Their reference system, such as 4326.
+        seed: Fixes the choice.
+        output: Write the rows to this table or map, and not to standard output.
+        plot: Draw the map in this PNG, PDF or SVG file.
+    """
+    from fieldfit.fitting import chosen_seed
+
+    _check_request(size, parts, method, probabilities, weights)
+    files.check_outputs([data], table_or_map=output, picture=plot)
+    frame, seed = ff.read(data), chosen_seed(seed)
+    places = _places(frame, coords, crs)
+    if parts is None:
+        chances = _chances(frame, size, probabilities, weights)
+        chosen = ff.sample.balanced(places, size, chances, seed, method=method or "nearest")
+        result, note = frame.iloc[chosen], _sample_note(places, chosen, chances, seed)
+    else:
+        if "part" in frame:
+            raise ff.InputError("The data already have a column 'part'. Rename it or remove it.")
+        chosen = ff.sample.partition(places, parts, seed)
+        result, note = frame.assign(part=chosen), _partition_note(places, chosen, parts, seed)
+    if output:
+        ff.write(result, output, crs, coords=coords)
+    else:
+        files.write_table(result, None)
+    print(note, file=sys.stdout if output else sys.stderr)
+    if plot:
+        files.save_figure(ff.sample.plot(places, chosen), plot)
+
+
+def _check_request(
+    size: int | None,
+    parts: int | None,
+    method: str | None,
+    probabilities: str | None,
+    weights: str | None,
+) -> None:
+    if parts is None and size is None and probabilities is None:
+        raise ff.InputError("Give --size for one sample, or --parts to divide all the rows.")
+    if parts is not None and (size, method, probabilities, weights) != (None,) * 4:
+        raise ff.InputError(
+            "--parts treats all rows alike. Leave out --size, --method, --probabilities and "
+            "--weights, which are for one sample."
+        )
+    if probabilities is not None and weights is not None:
+        raise ff.InputError("Give --probabilities or --weights, not both.")
+
+
+def _places(frame: Any, coords: tuple[str, str] | None, crs: str | None) -> Any:
+    import pandas as pd
+
+    from fieldfit.geo.mesh_checks import finite_points
+    from fieldfit.geo.positions import positions
+
+    if (where := positions(frame, coords, crs)) is None:
+        raise ff.InputError("Name the two coordinates' columns, as in --coords east north.")
+    points = finite_points(where.points, " or ".join(where.names))
+    places = pd.DataFrame(points, columns=where.names)
+    places.attrs["crs"] = where.crs
+    return places
+
+
+def _chances(frame: Any, size: Any, probabilities: str | None, weights: str | None) -> Any:
+    name = weights if probabilities is None else probabilities
+    if name is None:
+        return None
+    if name not in frame:
+        raise ff.InputError(f"The data have no column '{name}'. {choices(name, frame)}")
+    return frame[name] if weights is None else ff.sample.inclusion_probabilities(frame[name], size)
+
+
+def _sample_note(places: Any, rows: Any, chances: Any, seed: int) -> str:
+    own = f"{ff.sample.balance(places, rows, chances):.3f}"
+    return _note(f"{len(rows):,} of {counted(len(places), 'row')}", own, places, len(rows), seed)
+
+
+def _partition_note(places: Any, labels: Any, parts: int, seed: int) -> str:
+    ends = [(labels == part).nonzero()[0] for part in (0, parts - 1)]
+    first, last = (ff.sample.balance(places, rows) for rows in ends)
+    what = f"{counted(len(places), 'row')} in {counted(parts, 'part')}"
+    own = f"{first:.3f} for the first part, {last:.3f} for the last"
+    return _note(what, own, places, len(ends[0]), seed)
+
+
+def _note(what: str, own: str, places: Any, size: int, seed: int) -> str:
+    chance = ff.sample.balance(places, ff.sample.random(len(places), size, seed))
+    return (
+        f"{what}, with seed {seed}.\n"
+        f"Voronoi balance (lower is more even): {own}, against {chance:.3f} for a random sample."
+    )
