@@ -71,7 +71,7 @@ def test_predictions_are_those_of_the_truth(form, engine):
     found, within = fit.predict(DATA[["w"]]), 0.003 if engine == "laplace" else 0.07
     assert np.abs((found["mean"] - mean) / sd).max() < within
     np.testing.assert_allclose(found["sd"], sd, within)
-    expected = np.sqrt(sd**2 + FORMS[form].diagonal())
+    expected = np.sqrt(sd**2 + FORMS[form].diagonal() / (FACTOR if "inflate" in form else 1))
     np.testing.assert_allclose(fit.predict(what="response")["sd"], expected, within)
     assert ("sigma" in fit.summary().index) == ("nugget" in form)
     if engine == "laplace":
@@ -134,6 +134,19 @@ def test_dropped_and_blank_rows_take_their_part_of_the_matrix_with_them():
         assert np.abs((fit.predict()["mean"][kept] - mean) / sd).max() < 0.003
         assert fit.residuals().isna().sum() == 1
         assert np.isfinite(fit.criteria()).all()
+
+
+@pytest.mark.parametrize("form", ["sd=se", "cov=matrix", "cov=matrix, method='inflate'"])
+def test_the_mean_of_a_logged_response_is_free_of_the_error(form):
+    data = DATA.assign(amount=np.exp(DATA.z))
+    fit = ff.fit(f"log(amount) ~ w + known_error({form})", data, context=CONTEXT, seed=1)
+    link = fit.predict(what="link")
+    np.testing.assert_allclose(fit.predict()["mean"], np.exp(link["mean"] + link["sd"] ** 2 / 2))
+
+
+def test_a_mesh_beside_a_very_smooth_error_warns():
+    with pytest.warns(ff.FitWarning, match="range and sd come out too small"):
+        ff.fit("z ~ matern(x, y) + known_error(x, y, sd=se, range=0.1, nu=2)", DATA, seed=1)
 
 
 def test_row_order_does_not_matter():

@@ -79,6 +79,41 @@ def test_a_straight_curve_gives_one_zone(family, slope):
     assert "1 zone of v" in repr(zones)
 
 
+@pytest.mark.parametrize("partner", ["kind", "skewed"])
+def test_interactions_are_averaged_over_all_the_rows(partner):
+    rng = np.random.default_rng(5)
+    data = pd.DataFrame({"v": rng.uniform(0, 10, 2000), "other": rng.standard_normal(2000)})
+    data = data.assign(kind=1 * (rng.random(2000) < 0.3), skewed=rng.lognormal(-1, 1, 2000))
+    data["z"] = rng.normal(data.v * (4 + data[partner]) - data.v**2 / 2 + 9 * data.other)
+    fit = ff.fit(f"z ~ v * {partner} + I(v^2) + other", data, seed=1)
+    slope = fit.draws["v"] + fit.draws[f"v:{partner}"] * data[partner].mean()
+    peak = -slope / (2 * fit.draws["I(v^2)"])
+    assert fit.zones("v").cuts["estimate"].tolist() == pytest.approx([np.median(peak)])
+    assert fit.optimum("v")["median"].tolist() == pytest.approx([np.median(peak)])
+
+
+def test_a_peak_is_found_beside_a_long_sparse_tail():
+    for seed in range(12, 20):
+        rng = np.random.default_rng(seed)
+        v = rng.lognormal(1, 0.7, 500)
+        fit = ff.fit("z ~ s(v)", {"v": v, "z": rng.normal(-0.1 * (v - 4) ** 2, 0.4)}, seed=1)
+        cuts = fit.zones("v").cuts
+        assert cuts["estimate"][cuts["kind"] == "peak"].tolist() == pytest.approx([4], abs=0.7)
+
+
+def test_noise_has_no_trend_and_a_plateau_gives_its_join():
+    data = field()
+    noise = (np.random.default_rng(seed).standard_normal(480) for seed in range(30))
+    trends = [
+        ff.fit("z ~ v", data.assign(z=z), seed=1).zones("v").summary()["trend"][1] for z in noise
+    ]
+    assert trends.count("unclear") >= 26
+    fit = ff.fit(
+        "z ~ linear_plateau(v)", data.assign(z=data.z / 9 + 5 + data.v.clip(upper=5)), seed=1
+    )
+    assert fit.zones("v").cuts["estimate"].tolist() == pytest.approx([np.median(fit.draws["join"])])
+
+
 def test_a_latent_covariates_cells_carry_its_uncertainty():
     cells, rng = field().assign(cell=np.arange(480)[::-1]), np.random.default_rng(1)
     cells["w"] = rng.normal(cells.v, 0.5)

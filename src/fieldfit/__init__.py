@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from fieldfit.errors import FitWarning, InputError
 
 if TYPE_CHECKING:
-    from fieldfit import datasets, priors
+    from fieldfit import datasets, priors, sample
     from fieldfit.api.alignment import Aligned, align
     from fieldfit.api.model import Model, fit
     from fieldfit.api.ranking import Ranking, rank_curves
     from fieldfit.api.results import Check, Fit, load
+    from fieldfit.api.subsemble import Subsemble, subsemble
     from fieldfit.api.validation import Comparison, CrossValidation, compare, cross_validate
     from fieldfit.api.zones import Zones
     from fieldfit.engines.laplace import Laplace
@@ -46,6 +47,7 @@ __all__ = [
     "Mesh",
     "Model",
     "Ranking",
+    "Subsemble",
     "Upscaled",
     "Zones",
     "align",
@@ -58,6 +60,8 @@ __all__ = [
     "priors",
     "rank_curves",
     "read",
+    "sample",
+    "subsemble",
     "upscale",
     "write",
 ]
@@ -81,6 +85,7 @@ _HOMES = {
     "Mesh": "geo.mesh",
     "Matern": "geo.matern",
     "Zones": "api.zones",
+    **dict.fromkeys(["Subsemble", "subsemble"], "api.subsemble"),
     **dict.fromkeys(["Inflation", "inflation"], "geo.inflation"),
     **dict.fromkeys(["Upscaled", "upscale"], "geo.upscaling"),
 }

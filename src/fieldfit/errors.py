@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data, formula or options cannot be used. The message names the cause and a remedy."""
 
 
+class MissingValues(InputError):
+    """Covariates are blank, and the user has not said to drop such rows."""
+
+
 class FitWarning(UserWarning):
     """A result exists but is doubtful."""
 

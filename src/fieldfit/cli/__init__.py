@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import cyclopts
 
 import fieldfit
-from fieldfit.cli import align, commands, growth, validation, zones
+from fieldfit.cli import align, commands, growth, sample, subsemble, validation, zones
 from fieldfit.errors import FitWarning, InputError
 
 BAD_INPUT = 2
@@ -34,6 +34,8 @@ for command in (
     validation.report,
     zones.zones,
     zones.inflate,
+    sample.sample,
+    subsemble.subsemble,
     growth.growth,
     growth.rank,
     align.align,

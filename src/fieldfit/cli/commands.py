@@ -1,6 +1,5 @@
 """The commands. Each flag has the name of the Python keyword that it sets."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ from cyclopts import Parameter
 
 import fieldfit as ff
 from fieldfit.cli import files
-from fieldfit.cli.flags import Output, read_priors
+from fieldfit.cli.flags import Output, Scheduler, cluster, read_priors
 
 
 def fit(
@@ -27,6 +26,7 @@ def fit(
     warmup: int | None = None,
     thin: int | None = None,
     seed: int | None = None,
+    scheduler: Scheduler = None,
     progress: bool | None = None,
     output: Output = None,
     plot: Path | None = None,
@@ -65,9 +65,15 @@ def fit(
         sir={"candidate": candidate, "draws": draws if sir else None},
         mcmc={"chains": chains, "draws": None if sir else draws, "warmup": warmup, "thin": thin},
     )
-    with warnings.catch_warnings(action="ignore", category=ff.FitWarning):  # repeated below
+    with cluster(scheduler) as executor, files.quietly():
         fitted = model.fit(
-            data, missing=missing, crs=crs, engine=chosen, seed=seed, progress=progress
+            data,
+            missing=missing,
+            crs=crs,
+            engine=chosen,
+            seed=seed,
+            executor=executor,
+            progress=progress,
         )
     if output:
         fitted.save(output)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fieldfit.errors import InputError
+from fieldfit.errors import FitWarning, InputError
 from fieldfit.io.atomic import check_writable, replacing
 
 if TYPE_CHECKING:
@@ -45,6 +46,11 @@ def check_outputs(
         raise InputError(f"Cannot draw to '{picture}'. End the name in .png, .pdf or .svg.")
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page. End '{page}' in .html.")
+
+
+def quietly() -> warnings.catch_warnings[None]:
+    """For a result whose problems `show` prints with it."""
+    return warnings.catch_warnings(action="ignore", category=FitWarning)
 
 
 def show(result: object, has_problems: bool, noun: str) -> None:

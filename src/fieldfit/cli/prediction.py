@@ -49,11 +49,21 @@ def write(
         ff.write(predictions, path, crs)
         return
     rows = fitted.data if new is None else as_frame(new, list(fitted.data) if as_map else ())
+    write_beside(rows, predictions, path, crs, coords)
+
+
+def write_beside(
+    rows: pd.DataFrame,
+    predictions: pd.DataFrame,
+    path: Path | None,
+    crs: str | None,
+    coords: tuple[str, str] | None,
+) -> None:
     for name, column in predictions.items():
         while name in rows:  # the user's own columns keep their names
             name = f"predicted_{name}"
         rows[name] = column.to_numpy()
-    if path and as_map:
+    if path and is_map(path):
         rows.attrs = predictions.attrs
         ff.write(rows, path, crs, coords=coords)
     else:

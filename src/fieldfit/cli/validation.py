@@ -1,12 +1,11 @@
 """The commands that judge saved fits."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 import fieldfit as ff
 from fieldfit.cli import files
-from fieldfit.cli.flags import Output
+from fieldfit.cli.flags import Output, Scheduler, cluster
 
 # Each scheme's class, the flags that select it, and the others that it takes.
 SCHEMES: dict[str, tuple[str, set[str], set[str]]] = {
@@ -30,6 +29,7 @@ def cv(
     coords: tuple[str, str] | None = None,
     level: float = 0.95,
     seed: int | None = None,
+    scheduler: Scheduler = None,
     progress: bool | None = None,
     output: Output = None,
     predictions: Path | None = None,
@@ -62,12 +62,13 @@ def cv(
     flags = {"k": k, "column": column, "size": size, "radius": radius, "n": n, "time": time}
     chosen = _scheme(scheme, {**flags, "time_radius": time_radius, "coords": coords})
     loaded = _load(fits)
-    with warnings.catch_warnings(action="ignore", category=ff.FitWarning):  # repeated below
+    with cluster(scheduler) as executor, files.quietly():
         found = ff.cross_validate(
             loaded if len(loaded) > 1 else loaded.popitem()[1],
             chosen,
             level=level,
             seed=seed,
+            executor=executor,
             progress=progress,
         )
     if output:
@@ -93,7 +94,7 @@ def compare(
         plot: Draw the gaps and the shared posteriors in this PNG, PDF or SVG file.
     """
     files.check_outputs([*fits], table=output, picture=plot)
-    with warnings.catch_warnings(action="ignore", category=ff.FitWarning):  # repeated below
+    with files.quietly():
         found = ff.compare(_load(fits), progress=progress)
     if output:
         ff.write(found.reset_index(), output)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from fieldfit.errors import InputError
-from fieldfit.io import delimited, gdal, geotiff
+from fieldfit.io import delimited, gdal, geotiff, parquet
 from fieldfit.io.atomic import replacing
 from fieldfit.io.frames import from_memory
 from fieldfit.io.text import read_text, reading
@@ -33,6 +33,8 @@ def read(path: str | os.PathLike[str], layer: str | None = None) -> pd.DataFrame
             return vectors.read(file, layer)
         if layer is not None:
             raise InputError("It has no layers. Leave out layer=.")
+        if parquet.is_parquet(file):
+            return parquet.read(file)
         if gdal.extension(file) in gdal.RASTERS:
             return geotiff.read(file)
         is_txt = file.name.lower().endswith((".txt", ".txt.gz"))

@@ -17,7 +17,6 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 EXTENSIONS = (".csv", ".tsv", ".txt", ".gz")
 _NOT_YET = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls"], "Excel"),
-    **dict.fromkeys([".parquet", ".pq"], "Parquet"),
 }
 
 
@@ -68,8 +67,8 @@ def _read_bytes(file: Path) -> bytes:
         raise InputError(f"{_NOT_YET[extension]} files cannot be read yet. Save the table as CSV.")
     if extension not in EXTENSIONS:
         raise InputError(
-            "A table's name must end in .csv, .tsv, .txt or .gz, and a map's in .gpkg, .geojson, "
-            ".shp, .zip or .tif. Save it as CSV."
+            "A table's name must end in .csv, .tsv, .txt, .gz or .parquet, and a map's in .gpkg, "
+            ".geojson, .shp, .zip or .tif. Save it as CSV."
         )
     try:
         return gzip.decompress(file.read_bytes()) if extension == ".gz" else file.read_bytes()

@@ -16,6 +16,7 @@ from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band
 
 MAX_COMBINATIONS = 1_000
+MOST_ROWS, MOST_LINEAR = 100, 5_000  # that stand for all; a linear average costs far less a row
 
 By = str | Sequence[str] | None
 
@@ -101,11 +102,48 @@ def average(
     return Prediction(result, table, what, setting=setting).average(weights)
 
 
-def representatives(result: Result, setting: Mapping[str, Any], most: int) -> tuple[Table, Array]:
-    """The fitted rows, or if they are many, one from each equal slice of their predictions."""
-    table, weights = merged(result, _fitted_rows(result), setting)
-    if len(table) <= most:
+def representatives(
+    result: Result,
+    setting: Mapping[str, Any],
+    covariate: str,
+    ends: tuple[float, float],
+    what: str,
+) -> tuple[Table, Array]:
+    """A few weighted rows whose average has the same curve in the covariate as all rows have."""
+    table, weights = merged(result, _fitted_rows(result), {**setting, covariate: ends[0]})
+    if len(table) <= MOST_ROWS:
         return table, weights
-    order = np.argsort(Prediction(result, table, "mean", setting=setting).posterior_means())
-    middles = np.searchsorted(np.cumsum(weights[order]), (np.arange(most) + 0.5) / most)
-    return table.take(order[middles]), np.full(most, 1 / most)
+    structure = result.structure
+    low, high = (
+        Prediction(result, table, what, setting={**setting, covariate: x}).posterior_means()
+        for x in ends
+    )
+    partners = _partners(result, covariate) - set(setting)
+    groups = distinct(contents(table, sorted(partners & set(table.frame))))[0]
+    is_linear = what == "link" or (structure.family.quadratic and not structure.response.transform)
+    is_cheap = is_linear and not structure.composed and len(structure.latents) <= 1
+    if partners <= set(table.frame) and groups.max() < (MOST_LINEAR if is_cheap else MOST_ROWS):
+        return _by_slices(table, weights, groups, low + high)
+    return _by_slices(table, weights, np.zeros(len(table), int), high - low)
+
+
+def _partners(result: Result, covariate: str) -> set[str]:
+    """The columns that share a term with the covariate, or shape a curve in it."""
+    structure = result.structure
+    terms = [{n for m in p.term.margins for n in m.expression.names()} for p in structure.placed()]
+    if structure.curve and covariate in structure.curve.column_names():
+        terms = [set(structure.column_names())]
+    found = set[str]().union(*(names for names in terms if covariate in names))
+    return found - {covariate} - set(result.table.context)
+
+
+def _by_slices(table: Table, weights: Array, groups: Array, values: Array) -> tuple[Table, Array]:
+    """Each group's values are cut into slices. The row nearest a slice's mean gets its weight."""
+    slices, order = max(MOST_ROWS // (groups.max() + 1), 1), np.lexsort([values, groups])
+    ranks = np.empty(len(order), int)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    own = distinct(groups * slices + ranks * slices // np.bincount(groups)[groups])[0]
+    totals = np.bincount(own, weights)
+    gaps = np.abs(values - (np.bincount(own, weights * values) / totals)[own])
+    order = np.lexsort([gaps, own])
+    return table.take(order[np.searchsorted(own[order], np.arange(len(totals)))]), totals

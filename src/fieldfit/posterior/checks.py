@@ -17,6 +17,8 @@ from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.problem import Problem
 from fieldfit.terms.base import Fitted
+from fieldfit.terms.known_error import MaternError
+from fieldfit.terms.matern import Matern
 
 # Separation is looked for once a coefficient keeps this share of its default prior's sd.
 SUSPICIOUSLY_WIDE = 0.1
@@ -31,6 +33,7 @@ def problems(result: Result, ordered: Table) -> Iterator[Problem]:
     yield from curve_problems(result)
     if family.discrete and not result.structure.composed:
         yield from _separation(result)
+    yield from _mesh_beside_smooth_error(result)
     if len(family.links) == 1:
         yield from _overdispersion(result, ordered)
     means, of_mean = result.mean_values, result.structure.predictors[0]
@@ -40,6 +43,17 @@ def problems(result: Result, ordered: Table) -> Iterator[Problem]:
     for term, coefficients, hyperparameters in result.structure.placed():
         own = residuals if coefficients.stop <= of_mean.end and is_plain else None
         yield from term.problems(Fitted(means[coefficients], means[hyperparameters], own))
+
+
+def _mesh_beside_smooth_error(result: Result) -> Iterator[Problem]:
+    known, terms = result.structure.correlated, result.structure.predictors[0].terms
+    is_smooth = known and isinstance(known.term, MaternError) and known.term.nu > 1
+    if is_smooth and (field := next((term for term in terms if isinstance(term, Matern)), None)):
+        yield Problem(
+            f"So smooth a known error cannot take up the roughness that the mesh of {field.label} "
+            "lacks, so the field's range and sd come out too small.",
+            "Use gp() with nu=1 for the field, or add nugget=True.",
+        )
 
 
 def _scores(draws: Draws, table: Table) -> tuple[Array, Array]:

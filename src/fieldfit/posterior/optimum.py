@@ -19,7 +19,6 @@ from fieldfit.terms.margins import Levels
 from fieldfit.terms.spline import Spline
 
 POINTS = 61
-MOST_ROWS = 100
 MOST_ZOOMS = 2
 STEPS_PER_SD = 6  # for a curve that may have a corner, where a parabola overshoots
 
@@ -63,7 +62,7 @@ def _search(
 ) -> tuple[Array, Array, Array]:
     """For each draw: the best value, the mean response there, and whether it is at an end."""
     low, high = ends = cycle or _tried_range(result, covariate, setting)
-    rows = averages.representatives(result, {**setting, covariate: (low + high) / 2}, MOST_ROWS)
+    rows = averages.representatives(result, setting, covariate, ends, "mean")
 
     def profits(grid: Array) -> Array:
         means = [averages.average(result, rows, {**setting, covariate: x}, "mean") for x in grid]

@@ -20,7 +20,7 @@ from fieldfit.posterior.identity import identities
 from fieldfit.posterior.marginal_prediction import has_marginals, marginal_columns
 from fieldfit.posterior.needs import holes
 from fieldfit.posterior.placing import place, placed_rows
-from fieldfit.posterior.predictive import Batch, Predictive
+from fieldfit.posterior.predictive import NOWHERE, STATED, Batch, Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band, check_level
 
@@ -57,8 +57,8 @@ class Prediction:
             lines = list(range(len(family.links)))
         self.result, self.what = result, what
         self.links = [links[parameters[line]] for line in lines]
-        draws = draws or Draws.of(result)
-        self.predictive = Predictive(draws, table, lines, exclude, setting, error_in_mean=False)
+        draws, error = draws or Draws.of(result), NOWHERE if what == "mean" else STATED
+        self.predictive = Predictive(draws, table, lines, exclude, setting, error=error)
         names = response.trials.names() if response.trials else []
         has_trials = all(name in table.frame or name in table.context for name in names)
         counts = what == "response" or (what == "mean" and has_trials and setting is None)

@@ -17,9 +17,10 @@ from fieldfit.model.structure import Predictor, Structure
 from fieldfit.posterior.effects import Draws, LatentEffect, add_known_effects, by_draw_and_row
 from fieldfit.posterior.true_values import Conditional, Evidence
 from fieldfit.priors.choice import name_key
-from fieldfit.residuals.known import LABEL, SD
+from fieldfit.residuals.known import LABEL
 
 BATCH_NUMBERS = 1_000_000
+FITTED, STATED, NOWHERE = "as fitted", "as stated", "nowhere"
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,8 @@ class Predictive:
     `setting` overrides columns in the predictors, but not in what the rows say of true values.
     With `own_terms`, a curve and log(mu) are left out too.
 
-    A known error's term is either in the mean, or else its variance is in sigma. By default it is
-    in the mean unless that would leave the rows no noise.
+    `error` says where a known error goes: as `FITTED`, into sigma as `STATED`, or `NOWHERE`. By
+    default it is as fitted, unless that would leave the rows no noise.
     """
 
     def __init__(
@@ -86,13 +87,12 @@ class Predictive:
         exclude: Collection[str] = (),
         setting: Mapping[str, object] | None = None,
         own_terms: bool = False,
-        error_in_mean: bool | None = None,
+        error: str | None = None,
     ):
         structure = draws.result.structure
         left_out = _excluded(structure, exclude)
-        in_mean = not structure.correlated if error_in_mean is None else error_in_mean
-        self._adds_error = bool(structure.known and structure.known.term and not in_mean)
-        left_out |= {LABEL} if self._adds_error else set()
+        self._error = error or (STATED if structure.correlated else FITTED)
+        left_out |= {LABEL} if structure.known and self._error != FITTED else set()
         table = structure.known.with_sds(table) if structure.known else table
         self.wanted = list(lines)
         needs = [[line] if own_terms else inputs_of(structure, line) for line in lines]
@@ -168,8 +168,9 @@ class Predictive:
         for line, out in zip(lines, known, strict=True):
             plain = [each for each in self.terms[line] if not follows(each.term, self.unknown)]
             add_known_effects(plain, table, self.draws, out)
-            if self._adds_error and self.inputs[line] == 1:
-                out[:] = 0.5 * np.log(np.exp(2 * out) + table.numbers(SD) ** 2)
+            error = self.draws.result.structure.known
+            if error and self._error != FITTED and self.inputs[line] == 1:
+                out[:] = error.log_sd(out, table, observed=self._error == STATED)
         return known
 
     def linear_average(self, weights: Array) -> Array:

@@ -51,6 +51,11 @@ class KnownError:
             sds = read_sds(self.given, table) * self.inflation**0.5
         return table.assign({SD.name: np.nan_to_num(sds, nan=self.typical)})
 
+    def log_sd(self, log_sigma: Array, table: Table, observed: bool) -> Array:
+        """Any nugget, and for an `observed` value the error as stated, without inflation."""
+        variance = table.numbers(SD) ** 2 / self.inflation * observed
+        return np.asarray(0.5 * np.log(np.exp(2 * log_sigma) * self.nugget + variance + 1e-300))
+
     @functools.cached_property
     def _whitener(self) -> sparse.csr_array:
         assert self.term

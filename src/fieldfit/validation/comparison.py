@@ -87,3 +87,5 @@ def doubts_of(items: pd.DataFrame, kind: str) -> Iterator[tuple[str, str]]:
         )
     if items["p_dic"].sum() < 0:
         yield "dic", "its effective number of parameters is negative"
+    if items["p_dic"].mean() > 0.5:
+        yield "dic", f"it has over half an effective parameter for each {kind}"

@@ -11,7 +11,7 @@ from fieldfit.linalg import one_thread
 from fieldfit.posterior import serial
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.marginal_prediction import row_mixture
-from fieldfit.posterior.predictive import Predictive
+from fieldfit.posterior.predictive import FITTED, Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.row_mixture import RowMixture
 from fieldfit.problem import Problem
@@ -65,11 +65,11 @@ class Refitter:
         lines = range(len(structure.family.links))
         if refitted.gaussians:
             points = Draws.at(refitted, refitted.sample.values)
-            predictive = Predictive(points, table.take(fold.tests), lines, error_in_mean=True)
+            predictive = Predictive(points, table.take(fold.tests), lines, error=FITTED)
             yield row_mixture(predictive)._replace(rows=fold.tests)
             return
         draws = Draws.of(refitted, serial.affordable_draws(self.result, MOST_DRAWS))
-        predictive = Predictive(draws, table, lines, error_in_mean=True)
+        predictive = Predictive(draws, table, lines, error=FITTED)
         if not (errors := structure.serial):
             for batch in predictive.batches(fold.tests):
                 yield RowMixture.of_draws(batch.rows, batch.predictors())

@@ -26,29 +26,38 @@ class Cut(NamedTuple):
     places: Array  # in each draw
 
 
-def find_cuts(curves: Array) -> list[Cut]:
+def find_cuts(curves: Array, bulk: slice = slice(None)) -> list[Cut]:
+    """The curve's height is taken over the `bulk`, which a sparse tail cannot dwarf."""
     mean = curves.mean(axis=0)
     if np.ptp(mean) <= 1e-9 * np.abs(curves).max():
         return []
-    ends = _runs(curves)
+    ends = _runs(curves, height := float(np.ptp(mean[bulk])) + 1e-300)
     steepest = [_steepest(mean, *run) for run in itertools.pairwise(ends)]
-    found = [_knee(curves, steepest[0], ends[0]), _knee(curves, steepest[-1], ends[-1])]
+    found = [
+        _knee(curves, height, steepest[0], ends[0]),
+        _knee(curves, height, steepest[-1], ends[-1]),
+    ]
     for k, at in enumerate(ends[1:-1]):
-        found += _at_a_turn(curves, at, steepest[k : k + 2], slice(ends[k], ends[k + 2] + 1))
+        found += _at_a_turn(
+            curves, height, at, steepest[k : k + 2], slice(ends[k], ends[k + 2] + 1)
+        )
     return sorted(filter(None, found), key=lambda cut: np.median(cut.places))
 
 
-def _at_a_turn(curves: Array, at: int, steepest: list[int], around: slice) -> list[Cut | None]:
+def _at_a_turn(
+    curves: Array, height: float, at: int, steepest: list[int], around: slice
+) -> list[Cut | None]:
     """The turning point with any bend beside it, or else the two ends of a plateau."""
-    bends = [_knee(curves, steep, at) for steep in steepest]
-    least = LEAST_HEIGHT * np.ptp(curves.mean(axis=0))
-    for side, bend in enumerate(bends):
-        if bend and not bends[1 - side]:  # the turn may be a plateau's other end
-            place = round(np.median(bend.places))
-            if _clarity(curves[:, at] - curves[:, place], least) < 1:
-                bends[1 - side] = _knee(curves, steepest[1 - side], place)
+    bends = [_knee(curves, height, steep, at) for steep in steepest]
+    places = [round(np.median(bend.places)) if bend else at for bend in bends]
+    is_level = [_clarity(curves[:, at] - curves[:, p], LEAST_HEIGHT * height) < 1 for p in places]
+    for side in (0, 1):
+        if bends[side] and is_level[side] and not bends[1 - side]:  # the plateau's other end
+            bends[1 - side] = _knee(curves, height, steepest[1 - side], places[side])
     if all(bends):
-        return bends
+        if any(is_level):
+            return bends
+        bends = []  # mere shoulders of the turn
     sign = np.sign(np.mean(curves[:, at] - curves[:, around.start]))
     places = around.start + peaks(sign * curves[:, around])[0]
     return [*bends, Cut("peak" if sign > 0 else "trough", places)]
@@ -60,10 +69,10 @@ def _clarity(sizes: Array, least: float) -> float:
     return float(min(mean / (CLEAR * sizes.std() + 1e-300), mean / least))
 
 
-def _runs(curves: Array) -> list[int]:
+def _runs(curves: Array, height: float) -> list[int]:
     """The ends of the stretches in which the curve rises or falls, without the doubtful ones."""
     mean = curves.mean(axis=0)
-    rising, least = np.diff(mean) > 0, LEAST_HEIGHT * np.ptp(mean)
+    rising, least = np.diff(mean) > 0, LEAST_HEIGHT * height
     ends = [0, *(np.flatnonzero(np.diff(rising)) + 1).tolist(), len(mean) - 1]
     while len(ends) > 2:
         changes = np.diff(curves[:, ends], axis=1).T
@@ -85,7 +94,7 @@ def _steepest(mean: Array, start: int, end: int) -> int:
     return int(start + (gentle[gentle < top][-1] + gentle[gentle > top][0] + 1) // 2)
 
 
-def _knee(curves: Array, steep: int, flat: int) -> Cut | None:
+def _knee(curves: Array, height: float, steep: int, flat: int) -> Cut | None:
     """The point between the two that is furthest from their chord, if the curve levels off."""
     if (length := abs(flat - steep)) < 2 * EDGE:
         return None
@@ -98,5 +107,5 @@ def _knee(curves: Array, steep: int, flat: int) -> Cut | None:
         return None
     most = FLAT if flat in (0, curves.shape[1] - 1) else FLAT_BY_A_TURN
     levels_off = (climb[-1] - climb[knee]) / (length - knee) < most * climb[knee] / knee
-    is_clear = _clarity(above[:, knee], LEAST_BEND * np.ptp(curves.mean(axis=0))) > 1
+    is_clear = _clarity(above[:, knee], LEAST_BEND * height) > 1
     return Cut("bend", steep + direction * peaks(above)[0]) if levels_off and is_clear else None

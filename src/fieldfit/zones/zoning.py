@@ -29,7 +29,7 @@ from fieldfit.zones.tiles import Tiles
 
 POINTS = 101
 TAIL = 0.005  # of the covariate's values at each end, where the curve rests on too few
-MOST_ROWS = 50
+BULK = 0.05  # and the share that does not count towards its height
 MAX_CUTS = 20
 
 
@@ -44,6 +44,7 @@ class Zoning:
     result: Result
     covariate: str
     level: float
+    draws: Array  # (draw, point) of the curve
     curve: pd.DataFrame
     cuts: pd.DataFrame
     cells: pd.DataFrame
@@ -62,11 +63,12 @@ class Zoning:
         return table.assign(probability=cells.groupby("zone")["probability"].mean())
 
     def _trends(self, edges: Array) -> list[str]:
-        x, mean = self.curve.iloc[:, 0].to_numpy(), self.curve["mean"].to_numpy()
-        edges, sd = np.clip(edges, x[0], x[-1]), self.curve["sd"].to_numpy()
-        changes, noise = np.diff(np.interp(edges, x, mean)), np.interp(edges, x, sd)
+        x = self.curve.iloc[:, 0].to_numpy()
+        edges = np.clip(edges, x[0], x[-1])
+        drawn = np.diff([np.interp(edges, x, each) for each in self.draws], axis=1)
+        changes, _, lower, upper = band(drawn, self.level).values()
         slopes = np.abs(changes) / np.maximum(np.diff(edges), 1e-300)
-        is_clear = np.abs(changes) > np.hypot(noise[1:], noise[:-1])
+        is_clear = (lower > 0) | (upper < 0)
         words = np.where(changes > 0, "rises", "falls")
         slowly = np.where(slopes < FLAT * slopes.max(), " slowly", "")
         return [
@@ -92,7 +94,7 @@ def zoning(
     if min_area is not None and not (isinstance(min_area, Real) and 0 <= min_area < np.inf):
         raise InputError(f"min_area= must be a number of at least 0, not {min_area!r}.")
     x, curves = _curves(result, covariate)
-    kinds, limits = _found(x, curves) if cuts is None else _given(cuts)
+    kinds, limits = _found(result, covariate, x, curves) if cuts is None else _given(cuts)
     cells, values, ground = _cells(result, covariate, grid, coords)
     chances = _chances(values, limits)
     zones = chances.argmax(axis=1)
@@ -112,7 +114,7 @@ def zoning(
     # The other terms shift each draw as a whole, which says nothing of its shape.
     shapes = curves - curves.mean(axis=1, keepdims=True) + curves.mean()
     curve = pd.concat([pd.Series(x, name=covariate), pd.DataFrame(band(shapes, level))], axis=1)
-    return Zoning(result, covariate, level, curve, table.assign(kind=kinds), cells, ground)
+    return Zoning(result, covariate, level, shapes, curve, table.assign(kind=kinds), cells, ground)
 
 
 def _required(ground: Ground | None, need: str) -> Ground:
@@ -132,13 +134,19 @@ def _curves(result: Result, covariate: str) -> tuple[Array, Array]:
         )
     low, high = np.nanquantile(fitted_values(result, covariate), [TAIL, 1 - TAIL])
     x = np.linspace(low, high, POINTS)
-    rows = averages.representatives(result, {covariate: x.mean()}, MOST_ROWS)
+    rows = averages.representatives(result, {}, covariate, (low, high), "link")
     return x, np.column_stack([averages.average(result, rows, {covariate: at}, "link") for at in x])
 
 
-def _found(x: Array, curves: Array) -> tuple[list[str], Array]:
+def _found(result: Result, covariate: str, x: Array, curves: Array) -> tuple[list[str], Array]:
     """The kinds, and (draw, cut)."""
-    cuts = find_cuts(curves)
+    curve = result.structure.curve
+    if curve and curve.column_names() == [covariate] and "join" in result.reported:
+        return ["bend"], result.reported["join"].reshape(-1, 1)  # a plateau names its own
+    low, high = np.searchsorted(
+        x, np.nanquantile(fitted_values(result, covariate), [BULK, 1 - BULK])
+    )
+    cuts = find_cuts(curves, slice(max(low - 1, 0), high + 1))
     places = np.reshape([cut.places for cut in cuts], (len(cuts), len(curves))).T
     return [cut.kind for cut in cuts], x[0] + (x[1] - x[0]) * places
 

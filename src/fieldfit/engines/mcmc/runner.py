@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fieldfit.engines.mcmc.chain import Chain, Stretch
+from fieldfit.linalg import one_thread
 
 POLL_SECONDS = 0.1
 
@@ -47,6 +48,7 @@ class Runner:
         return Stretch(*map(np.stack, zip(*(stretch for _, stretch in results), strict=True)))
 
 
+@one_thread()
 def _draw(chain: Chain, count: int, thin: int, truth_thin: int) -> tuple[Chain, Stretch]:
     return chain, chain.draw(count, thin, truth_thin)
 

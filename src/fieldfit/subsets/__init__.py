@@ -1,0 +1,1 @@
+"""Fits to subsets of a large survey, and their combination."""

@@ -1,0 +1,124 @@
+"""The subsets' predictions, weighted by cross-validation (Sapp, van der Laan and Canny 2014)."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fieldfit.arrays import Array
+from fieldfit.errors import InputError
+from fieldfit.formula.table import Table
+from fieldfit.posterior.prediction import predict
+from fieldfit.posterior.result import Result
+from fieldfit.subsets.combining import variance_of_average
+from fieldfit.validation.folds import Fold
+from fieldfit.validation.running import outcomes
+
+MOST_ROWS, HELD_SHARE = 2_000, 0.1
+USUAL_ROWS = 200
+
+
+class Stack(NamedTuple):
+    rows: pd.DataFrame  # that were held out
+    weights: pd.Series
+    errors: pd.Series  # each subset's mean squared error on the same held-out rows
+
+
+def held_out(results: Iterable[Result], seed: int, parts: int) -> pd.DataFrame:
+    """A few rows with a response from each subset."""
+    frames = []
+    for result in results:
+        frame = result.table.frame[result.structure.response.present(result.table)]
+        count = min(np.ceil(HELD_SHARE * len(frame)), np.ceil(MOST_ROWS / parts))
+        frames.append(frame.sample(int(count), random_state=seed % 2**32))
+    rows = pd.concat(frames)
+    return rows[~rows.index.duplicated()].sample(frac=1, random_state=0)
+
+
+def stack(results: Iterable[tuple[int, Result]], rows: pd.DataFrame, seed: int) -> Stack:
+    """Each subset predicts all the `rows`, without those of them that it holds itself."""
+    columns = {}
+    for number, result in results:
+        response, table = result.structure.response, Table(rows, result.table.context)
+        observed = response.in_own_units(response.read(table))
+        columns[number] = _without_own(result, table, seed) - observed
+    residuals = pd.DataFrame(columns).dropna()
+    if residuals.empty:
+        raise InputError(
+            "The subsets cannot predict one another's rows, so they cannot be stacked."
+        )
+    weights = pd.Series(_weights(residuals.to_numpy()), residuals.columns, name="weight")
+    return Stack(rows, weights.rename_axis("subset"), (residuals**2).mean())
+
+
+def _without_own(result: Result, table: Table, seed: int) -> Array:
+    means = predict(result, table, "mean", 0.95, None, ())["mean"].to_numpy().copy()
+    places = result.table.frame.index.get_indexer(table.frame.index)
+    own = np.sort(places[places >= 0])
+    for _, outcome in outcomes(result, [Fold(0, own, own)], 0.95, seed, None, lambda: None):
+        if isinstance(outcome, Exception):
+            raise outcome
+        found = pd.Series(outcome.columns["mean"], outcome.columns["row"])
+        means[places >= 0] = found[places[places >= 0]]
+    return np.asarray(means)
+
+
+def _weights(residuals: Array) -> Array:
+    """Least squares, with weights that are not negative, sum to 1, and lean towards being equal.
+
+    The subsets are alike by design, so the prior's sd of a weight is half of an equal share.
+    """
+    from scipy import optimize  # slow to import
+
+    parts = residuals.shape[1]
+    scale = np.sqrt(np.mean(residuals.mean(axis=1) ** 2)) or 1.0
+    rows = np.vstack([residuals / scale, 2 * parts * np.eye(parts), np.full(parts, 1e5)])
+    weights = optimize.nnls(rows, np.r_[np.zeros(len(residuals)), np.full(parts, 2.0), 1e5])[0]
+    return np.asarray(weights / weights.sum())
+
+
+def stacked_prediction(
+    results: Iterator[tuple[int, Result]],
+    stack: Stack,
+    overlap: float,
+    new: pd.DataFrame,
+    options: tuple[str, float, Collection[str]],
+) -> pd.DataFrame:
+    """The subsets' average interval, narrowed as their average's variance is.
+
+    One row's spread between the subsets is noisy, so it counts only up to what is usual.
+    """
+    (what, level, exclude), wanted, usual = options, _Sums(), _Sums()
+    for number, result in results:
+        for sums, frame in ((wanted, new), (usual, stack.rows[:USUAL_ROWS])):
+            table = Table(frame, result.table.context)
+            sums.add(predict(result, table, what, level, None, exclude), stack.weights[number])
+    (mean, _, within, lower, upper), first = wanted.totals, wanted.frames[0]
+    share = usual.between().sum() / max(usual.totals[2].sum(), 1e-300)
+    between = np.minimum(wanted.between(), share * within)
+    variance = variance_of_average(within, between, wanted.count, overlap)
+    shrink, centre = np.sqrt(variance / np.maximum(within, 1e-300)), first["mean"].to_numpy() + mean
+    ends = {"lower": centre + shrink * (lower - mean), "upper": centre + shrink * (upper - mean)}
+    return first.assign(mean=centre, sd=np.sqrt(variance), **ends, extrapolated=wanted.outside)
+
+
+class _Sums:
+    """Weighted sums of the subsets' predictions, measured from the first one's mean."""
+
+    def __init__(self) -> None:
+        self.frames, self.count = list[pd.DataFrame](), 0
+        self.totals: Array = np.zeros((5, 1))  # the mean, its square, the variance and the ends
+        self.outside: Array = np.ones(1, bool)
+
+    def add(self, found: pd.DataFrame, weight: float) -> None:
+        self.frames, self.count = self.frames or [found], self.count + 1
+        origin = self.frames[0][["mean"]].to_numpy()
+        mean, lower, upper = (found[["mean", "lower", "upper"]].to_numpy() - origin).T
+        self.totals = self.totals + weight * np.array(
+            [mean, mean**2, found["sd"] ** 2, lower, upper]
+        )
+        self.outside = self.outside & found["extrapolated"].to_numpy()
+
+    def between(self) -> Array:
+        return np.asarray((self.totals[1] - self.totals[0] ** 2) * self.count / (self.count - 1))
