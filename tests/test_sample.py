@@ -34,11 +34,12 @@ def layout(name, side):
         "clusters": even[rng.integers(5, size=side**2)] + 1e-7 * even,
         "line": np.column_stack([steps**2, steps**2]),
         "repeats": even[rng.integers(5, size=side**2)],
+        "outliers": np.r_[1e-8 * even[4:], [[1, 0], [-1, 0], [0, 1], [0, -1]]],
         "one place": np.ones_like(even),
     }[name]
 
 
-LAYOUTS = ["uniform", "grid", "clusters", "line", "repeats", "one place"]
+LAYOUTS = ["uniform", "grid", "clusters", "line", "repeats", "outliers", "one place"]
 
 
 def assert_binomial(counts, trials, chances):
@@ -258,8 +259,9 @@ def test_random_samples_are_uniform():
 def test_no_layout_takes_quadratic_time(name):
     def seconds(points):
         start = time.process_time()
-        for method in METHODS:
-            ff.sample.balance(points, ff.sample.balanced(points, 5000, seed=1, method=method))
+        for seed, method in enumerate(3 * METHODS):
+            rows = ff.sample.balanced(points, 5000, seed=seed, method=method)
+        ff.sample.balance(points, rows)
         ff.sample.partition(points, 3, seed=1)
         return time.process_time() - start
 

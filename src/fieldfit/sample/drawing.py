@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,7 +19,7 @@ from fieldfit.io.tables import as_frame
 from fieldfit.sample.inputs import checked_rows
 
 _PALE = "0.78"
-_PALETTE = [mpl.colors.to_hex(colour) for colour in mpl.color_sequences["tab10"]]
+_PALETTE = (BLUE, "#D55E00", "#009E73")  # more colours, evenly mixed, would hide each part's pattern
 
 Layer = tuple[str, Array, str]  # a label, the points and their colour
 
@@ -71,7 +70,7 @@ def _parts(points: Array, labels: Array) -> tuple[str, list[Layer]]:
     layers = [("Other parts", points[~np.isin(labels, shown)], _PALE)]
     layers += [
         (f"Part {part}", points[labels == part], colour)
-        for part, colour in zip(shown, [BLUE, *_PALETTE[1:]], strict=False)
+        for part, colour in zip(shown, _PALETTE, strict=False)
     ]
     return f"{counted(len(points), 'row')} in {counted(len(parts), 'part')}", layers
 
@@ -82,7 +81,7 @@ def _draw(ax: Axes, layers: list[Layer]) -> None:
     size, lines = float(np.clip(120 / coloured**0.5, 0.7, 5)), []
     for label, points, colour in layers:
         if len(points):
-            draw_places(ax, points, colour, size=1.5)
+            draw_places(ax, points, colour, size=1.2)
             lines.append(ax.lines[-1])
             lines[-1].set(label=label, **{} if colour == _PALE else {"ms": size, "alpha": 1})
     legend = ax.legend(

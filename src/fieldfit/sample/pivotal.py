@@ -24,6 +24,7 @@ from fieldfit.sample.tree import (
 
 _ROUNDING = 1e-11  # a sum this near to 1 is 1
 _BATCH = 32
+_LONG_SEARCH = 12  # leaves
 
 
 class Contest(Record):
@@ -80,10 +81,10 @@ def _pair_mutual(contest: Contest, chain: Indices, rng: np.random.Generator) -> 
     of nearest neighbours always ends in one. A pair stays mutual until it meets, so the order of
     the meetings matters only in how ties fall.
     """
-    tree, length = contest.tree, 0
+    tree, length, floor = contest.tree, 0, 0
     while contest.undecided > 1:
-        if not length:
-            chain[0], length = _any_undecided(contest, rng), 1
+        if length <= floor:
+            chain[0], length, floor = _any_undecided(contest, rng), 1, 0
         slot = int(chain[length - 1])
         find_neighbours(tree, slot)
         if found_at_same_place(tree):
@@ -93,6 +94,8 @@ def _pair_mutual(contest: Contest, chain: Indices, rng: np.random.Generator) -> 
             _compete(contest, slot, int(chain[length - 2]), rng)
             length -= 2
         else:
+            # An outlier's search reads a whole cluster, so the chain must not keep returning to it.
+            floor = length if tree.scans > _LONG_SEARCH else floor
             chain[length] = _any_found(tree, rng)
             length += 1
 

@@ -30,6 +30,7 @@ class Tree(Record):
     found: Indices  # a search leaves the nearest slots here,
     ties: int = 0  # with their number
     reach: float = 0.0  # and their squared distance, rounded up
+    scans: int = 0  # the leaves that it read
 
 
 def new_tree(points: Array, rng: np.random.Generator) -> Tree:
@@ -91,7 +92,7 @@ def remove(tree: Tree, slot: int) -> None:
 @kernel
 def find_near(tree: Tree, x: float, y: float) -> None:
     """Find the points nearest to any place."""
-    tree.ties, tree.reach = 0, _FAR
+    _begin(tree)
     _descend(tree, 1, x, y)
 
 
@@ -99,7 +100,8 @@ def find_near(tree: Tree, x: float, y: float) -> None:
 def find_neighbours(tree: Tree, slot: int) -> None:
     """Find the other points nearest to one in the tree, climbing from its leaf only as needed."""
     x, y = tree.points[slot, 0], tree.points[slot, 1]
-    tree.ties, tree.reach, tree.points[slot, 0] = 0, _FAR, math.inf
+    tree.points[slot, 0] = math.inf  # so that it does not find itself
+    _begin(tree)
     node = tree.leaves + slot // LEAF
     _scan(tree, node, x, y)
     while node > 1 and not _encloses(tree, node, x, y):
@@ -134,6 +136,11 @@ def was_found(tree: Tree, slot: int) -> bool:
     return matches > 0
 
 
+@inlined
+def _begin(tree: Tree) -> None:
+    tree.ties, tree.reach, tree.scans = 0, _FAR, 0
+
+
 @helper
 def _descend(tree: Tree, top: int, x: float, y: float) -> None:
     pending, depth = tree.pending, 1
@@ -160,6 +167,7 @@ def _scan(tree: Tree, leaf: int, x: float, y: float) -> None:
         at = start + np.uint64(i)
         squares[i] = np.float64((points[at, 0] - x) ** 2 + (points[at, 1] - y) ** 2).view(np.int64)
         least = min(least, squares[i])
+    tree.scans += 1
     if from_bits(least) > tree.reach:
         return
     limit = ((least + _BLUR // 2) | (_BLUR - 1)) - _BLUR // 2
