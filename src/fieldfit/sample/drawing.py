@@ -19,7 +19,7 @@ from fieldfit.io.tables import as_frame
 from fieldfit.sample.inputs import checked_rows
 
 _PALE = "0.78"
-_PALETTE = (BLUE, "#D55E00", "#009E73")  # more colours, evenly mixed, would hide each part's pattern
+_PALETTE = (BLUE, "#D55E00", "#009E73")  # more would hide each part's pattern
 
 Layer = tuple[str, Array, str]  # a label, the points and their colour
 
