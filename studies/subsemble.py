@@ -2,7 +2,8 @@
 
 The poster gives no sizes. Here 1,000 random points lie in a square of side 40. Its exponential
 range r is half of ours. The overlapping subsets have a tenth of the rows each, and each condition
-is also run with a partition. Every tenth data set also gets a full-data fit, for the widths.
+is also run with a partition. Two conditions get 5 and 20 subsets for every other data set.
+Every tenth data set also gets a full-data fit, for the widths.
 
 Usage: python studies/subsemble.py FOLDER [data sets]
 Each data set's results are kept in the folder, so the study resumes. It writes subsemble.csv.
@@ -68,7 +69,7 @@ def one(folder, number, condition):
     full = full_widths(data, family) if number % FULL_EVERY == 0 else np.nan
     designs = [("partition", 10), ("balanced", 10), ("random", 10)]
     for sampling, parts in designs + [("partition", 5), ("partition", 20)] * (
-        condition in OTHER_PARTS
+        condition in OTHER_PARTS and number % 2 == 0
     ):
         options = {"family": family, "engine": "laplace", "seed": number, "progress": False}
         with ThreadPoolExecutor(1) as serial:

@@ -149,6 +149,15 @@ def test_a_mesh_beside_a_very_smooth_error_warns():
         ff.fit("z ~ matern(x, y) + known_error(x, y, sd=se, range=0.1, nu=2)", DATA, seed=1)
 
 
+def test_coordinates_far_from_zero_can_be_a_covariate():
+    data = DATA.assign(east=800_000 + 300 * DATA.x)
+    found = ff.fit("z ~ east + known_error(cov=matrix)", data, context=CONTEXT, seed=1)
+    design, precision = np.c_[np.ones(60), 300 * DATA.x], np.linalg.inv(SPATIAL)
+    slope = np.linalg.solve(design.T @ precision @ design, design.T @ precision @ DATA.z)[1]
+    mean, sd = found.summary().loc["east", ["mean", "sd"]]
+    assert mean == pytest.approx(slope, abs=0.1 * sd)
+
+
 def test_row_order_does_not_matter():
     order = np.random.default_rng(0).permutation(60)
     context = {"matrix": SPATIAL[np.ix_(order, order)]}

@@ -10,7 +10,7 @@ from scipy import stats
 
 import fieldfit as ff
 from fieldfit.cli import run
-from fieldfit.subsets import running, sources
+from fieldfit.subsets import running, sources, stacking
 from tests.support import surveyed
 
 SPATIAL = "z ~ w + gp(x, y, nu=1, name='f')"
@@ -69,7 +69,9 @@ def test_the_combiners_by_spread(survey):
     for combine, share in (("trim5", 0.05), ("trim10", 0.1)):
         mean = found.summary(combine=combine).loc["w", "mean"]
         assert mean == pytest.approx(stats.trim_mean(slopes, share))
-    expected = np.average(slopes, weights=1 / found._stack().errors)
+    fits = map(found.fit, slopes.index)
+    errors = np.array([np.mean((fit.predict()["mean"] - fit.data.z) ** 2) for fit in fits])
+    expected = np.average(slopes, weights=1 / errors)
     assert found.summary(combine="inverse_mse").loc["w", "mean"] == pytest.approx(expected)
     assert "unreliable" in repr(found)
 
@@ -114,8 +116,9 @@ def test_stacking_gives_a_spoilt_subset_little_weight_and_lets_no_row_predict_it
     assert ff.subsemble("z ~ w", data, parts=4, seed=1).weights[:2].min() > 0.2
     noise = survey.assign(z=np.random.default_rng(0).standard_normal(600), row=survey.index)
     priors = {"sigma": "fixed(0.05)"}  # each row's own effect could explain it fully
-    errors = ff.subsemble("z ~ (1 | row)", noise, parts=2, priors=priors, seed=1)._stack()
-    assert errors.errors[1] == pytest.approx(errors.errors[2], rel=0.1)
+    fit = ff.subsemble("z ~ (1 | row)", noise, parts=2, priors=priors, seed=1).fit(1)
+    own = fit._result.table.take(np.arange(30))
+    assert np.std(stacking._without_own(fit._result, own, 1)) < 0.01
 
 
 def test_units_and_series_stay_whole():

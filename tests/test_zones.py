@@ -11,6 +11,7 @@ from scipy import ndimage, special
 import fieldfit as ff
 from fieldfit.cli import run
 from fieldfit.zones.cuts import find_cuts
+from tests.support import quick
 
 X = np.linspace(0, 1, 101)
 
@@ -125,6 +126,20 @@ def test_a_latent_covariates_cells_carry_its_uncertainty():
     np.testing.assert_allclose(found["u"], truth["mean"], 1e-6)
     expected = special.ndtr((4 - truth["mean"]) / truth["sd"])
     np.testing.assert_allclose(found["p_zone_1"], expected, atol=0.05)
+    new = cells[["x", "y"]].assign(w=np.r_[np.nan, np.linspace(2, 8, 479)])
+    mean, sd = fit.summary().loc[["u_Intercept", "u.sd"], "mean"]
+    shrunk = mean + (new.w[1:] - mean) * sd**2 / (sd**2 + 0.25)
+    np.testing.assert_allclose(fit.zones("u", 5, grid=new).cells["u"], shrunk, atol=0.15)
+
+
+def test_a_curve_that_imitates_the_cells_own_effects_is_reported():
+    rng, cell = np.random.default_rng(0), np.arange(1200) // 4
+    truth, effect = rng.normal(16, 5, 300), rng.standard_normal(300)
+    data = {"cell": cell, "w": rng.normal(truth, 0.5)[cell], "z": rng.normal(effect[cell], 0.2)}
+    reading = "u ~ measured(w, var=0.25, unit=cell)"
+    problems = quick(["z ~ s(u)", reading], data, 300).check().problems
+    assert any("zigzags" in each.message and "(1 | cell)" in each.remedy for each in problems)
+    assert ff.fit(["z ~ s(u) + (1 | cell)", reading], data, seed=1).zones("u").cuts.empty
 
 
 def test_small_patches_join_their_neighbours(fit):

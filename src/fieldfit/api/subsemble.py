@@ -53,7 +53,7 @@ class Subsemble:
         ensemble = self._ensemble
         if combine == "calibrated":
             return combining.calibrated(ensemble.estimates, ensemble.overlap, level)
-        errors = self._stack().errors if combine == "inverse_mse" else None
+        errors = ensemble.errors if combine == "inverse_mse" else None
         return combining.by_spread(ensemble.estimates, combine, interval or "wald", level, errors)
 
     @property

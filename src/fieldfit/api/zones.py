@@ -24,7 +24,7 @@ class Zones:
 
     Attributes:
         cuts: Each cut-off's ``estimate, lower, upper``, and its ``kind``.
-        cells: Each place with its value, ``zone``, that zone's ``probability``, and each zone's.
+        cells: Each place with its ``zone``, that one's ``probability``, each zone's, and its value.
         curve: The mean's predictor along the covariate: ``mean, sd, lower, upper``.
     """
 
@@ -50,14 +50,17 @@ class Zones:
         table.attrs = {"crs": plane.crs} if plane.crs else {}
         return table
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Write the `polygons` to a .gpkg or .geojson file, or the `cells` to a .tif or .csv."""
+    def write(self, path: str | os.PathLike[str], crs: Any = None) -> None:
+        """Write the `polygons` to a .gpkg or .geojson file, or the `cells` to a .tif or .csv.
+
+        `crs` is that of the coordinates, if the fit does not know it.
+        """
         from fieldfit.geo.writing import write
 
         if gdal.extension(path) in gdal.VECTORS:
-            write(self.polygons, path)
+            write(self.polygons, path, crs)
         else:
-            write(self.cells, path)
+            write(self.cells, path, crs)
 
     def __repr__(self) -> str:
         table, name = self._zoning.table, self._zoning.covariate

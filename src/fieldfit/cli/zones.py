@@ -19,6 +19,7 @@ def zones(
     min_area: float | None = None,
     level: float = 0.95,
     grid: Path | None = None,
+    crs: str | None = None,
     coords: tuple[str, str] | None = None,
     output: Output = None,
     plot: Path | None = None,
@@ -33,6 +34,7 @@ def zones(
         cuts: Your own cut-offs, separated by spaces.
         min_area: Smaller patches join a neighbouring zone. In square metres for degrees.
         level: The probability inside the intervals.
+        crs: The coordinates' reference system, for a map from a fit that has none.
         grid: Cells to divide in place of the fitted ones, with the covariate's values.
         coords: The two coordinates' columns, if their names are unusual.
         output: Write the polygons to a .gpkg or .geojson file, or the cells to a .tif or .csv.
@@ -40,9 +42,9 @@ def zones(
     """
     files.check_outputs([fit, grid], table_or_map=output, picture=plot)
     found = ff.load(fit).zones(covariate, cuts, min_area, level=level, grid=grid, coords=coords)
-    if output:
-        found.write(output)
     print(found)
+    if output:
+        found.write(output, crs)
     if plot:
         files.save_figure(found.plot(), plot)
 
@@ -86,7 +88,9 @@ def inflate(
         return
     error = ff.Matern(sd, range, nu)
     frame.attrs |= {"crs": crs} if crs else {}
-    _print("points", len(frame), ff.inflation(error, _coordinates(frame, coords)))
+    _print("points", len(frame), found := ff.inflation(error, _coordinates(frame, coords)))
+    if found.factor < 1.001:
+        print("No two points are within that range. For degrees, give it in metres.")
     if cell is not None:
         _upscale(ff.upscale(frame, coords=coords, cell=cell, error=error), output, covariance)
 

@@ -82,7 +82,7 @@ def _probability_map(zoning: Zoning, outline: Any, ax: Axes) -> None:
 def _cells(zoning: Zoning, outline: Any, ax: Axes) -> Any:
     tiles, plane, names = zoning.on_ground("A map")
     look: dict[str, Any] = {
-        "linewidths": 0.2,
+        "linewidths": 0.5,
         "gid": "cells",
         "rasterized": len(tiles.points) > MOST_VECTORS,
     }

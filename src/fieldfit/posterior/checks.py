@@ -13,6 +13,7 @@ from fieldfit.formula.table import Table
 from fieldfit.model.separation import separating
 from fieldfit.posterior.curve_checks import curve_problems
 from fieldfit.posterior.effects import Draws
+from fieldfit.posterior.latent_checks import zigzags
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.problem import Problem
@@ -31,6 +32,7 @@ def problems(result: Result, ordered: Table) -> Iterator[Problem]:
     """`ordered` is the fit's table in its standard order."""
     family = result.structure.family
     yield from curve_problems(result)
+    yield from zigzags(result)
     if family.discrete and not result.structure.composed:
         yield from _separation(result)
     yield from _mesh_beside_smooth_error(result)

@@ -81,6 +81,10 @@ class Ensemble:
         rows = stacking.held_out((each for _, each in self.results()), self.seed, len(self.subsets))
         return stacking.stack(self.results(), rows, self.seed)
 
+    @functools.cached_property
+    def errors(self) -> pd.Series:
+        return pd.Series({n: stacking.squared_error(result) for n, result in self.results()})
+
     @property
     def problems(self) -> list[Problem]:
         found = []

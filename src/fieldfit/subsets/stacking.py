@@ -9,7 +9,8 @@ import pandas as pd
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.formula.table import Table
-from fieldfit.posterior.prediction import predict
+from fieldfit.posterior.effects import Draws
+from fieldfit.posterior.prediction import Prediction, predict
 from fieldfit.posterior.result import Result
 from fieldfit.subsets.combining import variance_of_average
 from fieldfit.validation.folds import Fold
@@ -22,7 +23,14 @@ USUAL_ROWS = 200
 class Stack(NamedTuple):
     rows: pd.DataFrame  # that were held out
     weights: pd.Series
-    errors: pd.Series  # each subset's mean squared error on the same held-out rows
+
+
+def squared_error(result: Result) -> float:
+    """Its mean on the subset's own rows, at the posterior mean."""
+    response, table = result.structure.response, result.table
+    at_mean = Draws.at(result, result.mean_values[None])
+    means = Prediction(result, table, "mean", draws=at_mean).posterior_means()
+    return float(np.nanmean((means - response.in_own_units(response.read(table))) ** 2))
 
 
 def held_out(results: Iterable[Result], seed: int, parts: int) -> pd.DataFrame:
@@ -49,7 +57,7 @@ def stack(results: Iterable[tuple[int, Result]], rows: pd.DataFrame, seed: int) 
             "The subsets cannot predict one another's rows, so they cannot be stacked."
         )
     weights = pd.Series(_weights(residuals.to_numpy()), residuals.columns, name="weight")
-    return Stack(rows, weights.rename_axis("subset"), (residuals**2).mean())
+    return Stack(rows, weights.rename_axis("subset"))
 
 
 def _without_own(result: Result, table: Table, seed: int) -> Array:

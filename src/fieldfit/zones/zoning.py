@@ -18,11 +18,14 @@ from fieldfit.geo.cells import Plane, plane_for
 from fieldfit.geo.positions import Positions, coordinate_pairs, positions
 from fieldfit.io.frames import map_attrs
 from fieldfit.linalg import one_thread
+from fieldfit.model.structure import Latent
 from fieldfit.posterior import averages
+from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.locations import on_map
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band, check_level
 from fieldfit.posterior.terms import fitted_values, true_value_draws
+from fieldfit.posterior.true_values import Evidence
 from fieldfit.terms.margins import Levels
 from fieldfit.zones.cuts import FLAT, find_cuts
 from fieldfit.zones.tiles import Tiles
@@ -31,6 +34,7 @@ POINTS = 101
 TAIL = 0.005  # of the covariate's values at each end, where the curve rests on too few
 BULK = 0.05  # and the share that does not count towards its height
 MAX_CUTS = 20
+GRID_DRAWS = 200
 
 
 class Ground(NamedTuple):
@@ -100,13 +104,12 @@ def zoning(
     zones = chances.argmax(axis=1)
     if min_area:
         zones = _required(ground, "min_area=").tiles.without_small_patches(zones, chances, min_area)
-    found = {"zone": zones + 1, "probability": chances[np.arange(len(zones)), zones]}
-    found |= {f"p_zone_{number}": each for number, each in enumerate(chances.T, 1)}
-    for name, column in {
-        f"{covariate}_" * (covariate in found) or covariate: values.mean(axis=0),
-        **found,
-    }.items():
-        cells[name] = column
+    cells["zone"], cells["probability"] = zones + 1, chances[np.arange(len(zones)), zones]
+    for number, each in enumerate(chances.T, 1):
+        cells[f"p_zone_{number}"] = each
+    cells[f"{covariate}_" if covariate in ("zone", "probability") else covariate] = values.mean(
+        axis=0
+    )
     ends = np.quantile(limits, [0.5, (1 - level) / 2, (1 + level) / 2], axis=0)
     table = pd.DataFrame(
         ends.T, pd.RangeIndex(1, len(kinds) + 1, name="cut"), ["estimate", "lower", "upper"]
@@ -194,12 +197,31 @@ def _values(result: Result, covariate: str, grid: Table | None) -> tuple[Array, 
     """(draw, unit), each row's unit, and the columns that name it."""
     latent = next((each for each in result.structure.latents if each.name == covariate), None)
     table = grid or result.table
+    if grid and latent and covariate not in grid.frame:
+        return _from_readings(result, latent, grid)
     if grid or not latent:
         return table.numbers(Name(covariate), missing=True)[None], np.arange(len(table)), []
     draws, unit = true_value_draws(result, covariate)[1], latent.readings.unit
     return (
         (draws, table.labels(unit)[0], unit.names()) if unit else (draws, np.arange(len(table)), [])
     )
+
+
+def _from_readings(result: Result, latent: Latent, grid: Table) -> tuple[Array, Array, list[str]]:
+    """A cell without any reading is left blank."""
+    linked = [
+        each for each in result.structure.latents if each.readings.unit == latent.readings.unit
+    ]
+    evidence, draws = (
+        Evidence(linked, grid, result.table, [latent.name]),
+        Draws.of(result, GRID_DRAWS),
+    )
+    given = evidence.conditional(np.arange(len(grid)), draws)
+    shape = (len(given.latents), *given.pull[0].shape)
+    values = given.at(result.generator("zones", 0).standard_normal(shape))[latent.name]
+    unread = np.all([grid.blank(node.names()) for node in latent.readings.columns], axis=0)
+    values = np.column_stack([values, np.full(len(values), np.nan)])
+    return values, np.where(unread, values.shape[1] - 1, given.unit_of_row), []
 
 
 def _ground(where: Positions, cells: pd.DataFrame) -> Ground | None:

@@ -32,7 +32,7 @@ def climb(
 ) -> Peak:
     """BFGS within a trust region. The curvature that it returns is only rough."""
     height = marginal(position)
-    if height == -math.inf:
+    if height == -math.inf or not len(position):
         return Peak(position, height, np.eye(len(position)), 0 * position)
     gradient, upper_bound = marginal.slopes(position)
     known = curvature is not None
