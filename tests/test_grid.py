@@ -348,3 +348,47 @@ def test_four_cuts_of_alfalfa_from_degrees_to_a_raster(shared):
     rows = cells[cells.harvest == "H8"]
     band = sampled("a.tif", rows)["mean harvest=H8"]
     np.testing.assert_allclose(band, fit.predict(rows)["mean"], 1e-5)
+
+
+@pytest.fixture(scope="module")
+def aligned():
+    logs = ff.datasets.simulate_logs(readings=20_000)
+    cells = ff.align(logs, cell=15, by="date").dropna()
+    return cells[cells["date"] == cells["date"].iloc[0]].reset_index(drop=True)
+
+
+def test_degrees_show_the_crs_that_a_csv_file_lost(aligned):
+    ff.write(aligned, "a.csv")
+    with pytest.raises(ff.InputError, match=r"zone 32N, which puts them 50. km.*EPSG:32633"):
+        ff.fit("ndvi ~ er100", "a.csv", crs=32632)
+    with pytest.raises(ff.InputError, match="EPSG:32633"):
+        ff.write(ff.read("a.csv"), "a.tif", crs=32632)
+    for crs in (None, 32633):
+        fit = ff.fit("ndvi ~ er100 + x", "a.csv", crs=crs, seed=1)
+        ff.write(fit.predict(fit.grid(15)), "a.tif")
+        assert_mapped("a.tif", aligned, fit.predict(aligned), 32633)
+    ff.fit("ndvi ~ er100", "a.csv", seed=1).zones("er100", cuts=[15]).write("z.tif")
+    ff.write(ff.read("a.csv"), "a.tif")
+    for path in ("z.tif", "a.tif"):
+        with rasterio.open(path) as raster:
+            assert (raster.crs.to_epsg(), raster.res) == (32633, (15, 15))
+
+
+def test_cells_in_geojson_are_still_a_lattice(aligned):
+    fit = ff.fit("ndvi ~ er100", aligned, seed=1)
+    ff.write(aligned, "a.geojson")
+    found, expected = (fit.grid(5, at={"er100": source}) for source in ("a.geojson", aligned))
+    np.testing.assert_allclose(found["er100"], expected["er100"])
+    assert found["er100"].isna().mean() < 0.05
+    ff.fit("ndvi ~ er100", "a.geojson", seed=1).zones("er100", cuts=[15]).write("z.gpkg")
+    zones = pyogrio.read_dataframe("z.gpkg").to_crs(32633)
+    corners = shapely.get_coordinates(zones.geometry) / 15
+    np.testing.assert_allclose(corners, corners.round(), rtol=0, atol=1e-3)
+
+
+def test_messages_name_the_likely_slip(plain, capsys):
+    with pytest.raises(ff.InputError, match="Check that it is this field's"):
+        plain.grid(10, boundary=shapely.box(0, 0, 99, 99), at={"clay": 1})
+    plain.save("a.fit")
+    assert run(["predict", "a.fit", "--cell", "50", "--at", "clay=0.1,0.3"]) == 2
+    assert "--at clay=0.1 --at clay=0.3" in " ".join(capsys.readouterr().err.split())

@@ -18,6 +18,7 @@ from fieldfit.engines.mcmc import MCMC
 from fieldfit.engines.sir import SIR
 from fieldfit.errors import InputError, choices, listing
 from fieldfit.formula.table import Table
+from fieldfit.geo.evidence import recovered_attrs, refuse_contradiction
 from fieldfit.geo.projection import crs_of
 from fieldfit.io.frames import frame_crs
 from fieldfit.io.tables import as_frame
@@ -66,7 +67,9 @@ def fit(
     engines, seed = _engines(settings.engine), chosen_seed(settings.seed)
     with one_thread(), reporting(settings.progress) as report:
         frame = as_frame(data, specification.column_names() - set(context)).copy()
-        if settings.crs is not None:  # the result keeps the frame, and so its CRS
+        frame.attrs = recovered_attrs(frame)  # the result keeps the frame, and so its CRS
+        if settings.crs is not None:
+            refuse_contradiction(frame, settings.crs)
             frame.attrs = {"crs": crs_of([], settings.crs)}
         task = _Task(specification, frame, context, replace(settings, seed=seed), report)
         call = specification.lines().mean.ar

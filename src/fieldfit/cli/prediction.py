@@ -19,6 +19,10 @@ def read_at(flags: list[str]) -> dict[str, Any]:
         name, _, value = (part.strip() for part in flag.partition("="))
         if not (name and value):
             raise ff.InputError(f"Cannot read --at '{flag}'. Give NAME=VALUE or NAME=FILE.")
+        parts = [part.strip() for part in value.split(",")]
+        if len(parts) > 1 and pd.notna(pd.to_numeric(parts, errors="coerce")).all():
+            repeated = " ".join(f"--at {name}={part}" for part in parts)
+            raise ff.InputError(f"--at takes one value. For several, repeat it: {repeated}")
         found.setdefault(name, []).append(_value(value))
     return {name: values[0] if len(values) == 1 else values for name, values in found.items()}
 

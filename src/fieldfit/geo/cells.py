@@ -63,11 +63,15 @@ def plane_for(given: Array, names: Sequence[str], crs: object) -> Plane:
     return Plane(_map_crs(given, projection), degrees, projection.latitude_first)
 
 
+def utm_crs(longitude: float, latitude: float) -> str:
+    return f"EPSG:{(32601 if latitude >= 0 else 32701) + math.floor((longitude + 180) / 6) % 60}"
+
+
 def _map_crs(given: Array, centre: Projection) -> str:
-    zone = math.floor((centre.longitude + 180) / 6) % 60 + 1
-    offsets = (given[:, int(centre.latitude_first)] - (6 * zone - 183) + 180) % 360 - 180
+    meridian = 6 * math.floor(centre.longitude / 6) + 3
+    offsets = (given[:, int(centre.latitude_first)] - meridian + 180) % 360 - 180
     if np.nanmax(np.abs(offsets)) <= UTM_REACH and abs(centre.latitude) < 80:
-        return f"EPSG:{(32600 if centre.latitude >= 0 else 32700) + zone}"
+        return utm_crs(centre.longitude, centre.latitude)
     return f"+proj=aeqd +lon_0={centre.longitude} +lat_0={centre.latitude} +datum=WGS84 +type=crs"
 
 

@@ -8,9 +8,11 @@ import pandas as pd
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
-from fieldfit.geo.cells import Cells, Plane
+from fieldfit.geo.cells import Cells, Plane, utm_crs
+from fieldfit.geo.evidence import recovered_attrs
 from fieldfit.geo.pixels import layout_of
 from fieldfit.geo.positions import Positions, converted, positions, shapes_crs, shapes_of
+from fieldfit.geo.projection import read_crs
 from fieldfit.io import gdal, geotiff, text
 from fieldfit.io.frames import frame_crs
 from fieldfit.io.tables import as_frame
@@ -67,16 +69,27 @@ def _from_table(frame: pd.DataFrame, name: str, grid: Grid, is_factor: bool) -> 
         centres = shapely.points(grid.centres(shapes_crs(frame)))
         row, cell = shapely.STRtree(centres).query(shapes, "intersects")
         return _first(frame[name].iloc[row], cell, np.arange(len(centres)))
+    if grid.data.crs:
+        frame.attrs = recovered_attrs(frame)
     where = _positions(frame, name, grid.data)
     known = np.isfinite(where.points).all(axis=1)
     column, points = frame[name][known], where.points[known]
-    if len(points) and (layout := layout_of(points, frame.attrs.get("cell"))):
-        with np.errstate(invalid="ignore"):
-            wanted = layout.pixels(grid.centres(where.crs))
-        if (values := per_cell(column, layout.pixels(points), wanted)) is None:
-            raise InputError(f"The table for '{name}' has several values in a cell. Keep one.")
-        return values
+    for crs in _lattice_systems(where._replace(points=points), grid) if len(points) else ():
+        centres = converted(points, where.crs, crs)
+        if np.isfinite(centres).all() and (layout := layout_of(centres, frame.attrs.get("cell"))):
+            with np.errstate(invalid="ignore"):
+                wanted = layout.pixels(grid.centres(crs))
+            if (values := per_cell(column, layout.pixels(centres), wanted)) is None:
+                raise InputError(f"The table for '{name}' has several values in a cell. Keep one.")
+            return values
     return _from_points(column, converted(points, where.crs, grid.plane.crs), grid, is_factor)
+
+
+def _lattice_systems(where: Positions, grid: Grid) -> list[str | None]:
+    """Where the points may be regular. Cells in GeoJSON are in degrees, but were laid on a map."""
+    if where.crs is None or not read_crs(where.crs).is_geographic:
+        return [where.crs]
+    return list(dict.fromkeys([where.crs, grid.plane.crs, utm_crs(*np.median(where.points, 0))]))
 
 
 def _positions(frame: pd.DataFrame, name: str, data: Positions) -> Positions:

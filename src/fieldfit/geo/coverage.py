@@ -43,9 +43,15 @@ def bounded(boundary: Any, data: Positions, plane: Plane) -> Any:
     reach = np.hypot(*np.ptp(points, axis=0))
     if not polygon.dwithin(shapely.box(*points.min(axis=0), *points.max(axis=0)), reach):
         (x, y), (east, north) = polygon.envelope.centroid.coords[0], points.mean(axis=0)
+        remedy = (
+            "Check that it is this field's, and that its CRS is right. One without a CRS must be "
+            "in the data's coordinates."
+            if data.crs
+            else "Give it in the data's coordinates, or give both it and the data a CRS."
+        )
         raise InputError(
             f"The boundary lies around ({x:.7g}, {y:.7g}), far from the data at ({east:.7g}, "
-            f"{north:.7g}). Give it in the data's coordinates, or give it and the fit a CRS."
+            f"{north:.7g}). {remedy}"
         )
     return polygon
 

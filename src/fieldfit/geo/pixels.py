@@ -9,7 +9,7 @@ from fieldfit.geo.cells import MAX_CELLS
 from fieldfit.io.geotiff import Layout
 
 OFF_CENTRE = 0.02  # of a pixel, which allows for rounded coordinates
-SAME = 1e-7  # of the points' span
+SAME = 1e-7, 1e-5, 1e-4  # of the points' span; the wider ones suit points that were in degrees
 FILLED = 0.02
 
 
@@ -17,19 +17,21 @@ def layout_of(points: Array, cell: Any = None) -> Layout | None:
     """`cell` is the side, or the two sides, that the points are said to have."""
     if cell is not None and (layout := _centred(points, np.broadcast_to(cell, 2))):
         return layout
-    steps = np.array([_step(axis) for axis in points.T])
-    if not steps.any():
-        return None
-    layout = _centred(points, np.where(steps > 0, steps, steps.max()))
-    return layout if layout and _is_grid(layout, points) else None
+    gaps = [np.diff(np.unique(axis)) for axis in points.T]
+    for same in SAME:
+        steps = np.array([_step(each, same) for each in gaps])
+        layout = _centred(points, np.where(steps > 0, steps, steps.max())) if steps.any() else None
+        if layout and _is_grid(layout, points):
+            return layout
+    return None
 
 
-def _step(values: Array) -> float:
-    gaps = np.diff(np.unique(values))
-    if not len(gaps := gaps[gaps > SAME * gaps.sum()]):
+def _step(gaps: Array, same: float) -> float:
+    span = gaps.sum()
+    if not len(gaps := gaps[gaps > same * span]):
         return 0.0
     single = gaps[gaps < 1.5 * gaps.min()].mean()
-    return float(np.ptp(values) / np.round(gaps / single).sum())
+    return float(span / np.round(gaps / single).sum())
 
 
 def _centred(points: Array, steps: Array) -> Layout | None:

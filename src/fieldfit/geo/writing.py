@@ -10,11 +10,12 @@ import pandas as pd
 from fieldfit.errors import InputError, counted
 from fieldfit.geo.bands import write_raster
 from fieldfit.geo.cells import DEGREES
+from fieldfit.geo.evidence import recovered_attrs, refuse_contradiction
 from fieldfit.geo.origin import with_places
 from fieldfit.geo.positions import Positions, converted_shapes, positions, shapes_crs, shapes_of
 from fieldfit.geo.projection import read_crs
 from fieldfit.io import gdal, tables
-from fieldfit.io.frames import from_memory
+from fieldfit.io.frames import frame_crs, from_memory
 
 
 def write(
@@ -41,6 +42,10 @@ def write(
     if not len(given):
         raise InputError(f"There are no rows to write to '{path}'. Check any filter.")
     whole = with_places(given)
+    if crs is None:
+        whole.attrs = recovered_attrs(whole)
+    elif coords is None and frame_crs(whole) is None:
+        refuse_contradiction(whole, crs)
     if gdal.extension(path) in gdal.RASTERS:
         where = _positions(whole, coords, crs)
         write_raster(whole, set(given), where, _known(where.crs, crs), path)
