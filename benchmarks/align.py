@@ -77,6 +77,26 @@ def errors():
             squares = (cells["a"] - truth[cells["cell"]]) ** 2
             ratio, inside = cells["var_a"].mean() / squares.mean(), squares < 3.84 * cells["var_a"]
             print(f"AR {smoothing:<4}{covariance:<10}{ratio:>7.2f}{inside.mean():>8.1%}")
+    print("The same ratio in 900 cells of 10 m, with passes 3 m and 10 m apart")
+    cases = [{"rho": rho} for rho in (0, 0.5, 0.8, 0.9, 0.95)]
+    cases += [{"rho": 0.9, "white": 0.5}, {"rho": 0.8, "jitter": 1}, {"rho": 0.8, "step": 2}]
+    for case in [*cases, {"rho": 0, "slope": 0.2}]:
+        ratios = [[passes(seed, gap, **case) for seed in range(5)] for gap in (3, 10)]
+        print(
+            f"{case!s:<30}", *(f"{np.mean(r):.2f} ({min(r):.2f} to {max(r):.2f})" for r in ratios)
+        )
+
+
+def passes(seed, gap, rho, *, step=0.5, white=0, jitter=0, slope=0):
+    """Stated over real variance, for errors of sd 1 with an AR(1) along straight passes."""
+    rng = np.random.default_rng(seed)
+    x, y = np.meshgrid(np.arange(-100, 300, step), np.arange(0.37 * gap, 300, gap))
+    slow = signal.lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=x.shape))
+    errors = np.sqrt(1 - white) * slow + np.sqrt(white) * rng.normal(size=x.shape)
+    x, y = rng.normal([x + step * rng.random((len(x), 1)), y], jitter)
+    log = pd.DataFrame({"x": x.ravel(), "y": y.ravel(), "a": (errors + slope * x).ravel()})
+    cells = ff.align(log[log["x"] > 0], cell=10).dropna()
+    return cells["var_a"].mean() / np.mean((cells["a"] - slope * cells["x"]) ** 2)
 
 
 def slopes():

@@ -8,6 +8,7 @@ from fieldfit.alignment.field import Cover, Field
 from fieldfit.alignment.moments import Channel, channel_of, covariances
 from fieldfit.alignment.neighbourhoods import Search, usual_count
 from fieldfit.alignment.options import Options
+from fieldfit.alignment.surface import adjacent
 from fieldfit.alignment.surveys import Survey
 from fieldfit.arrays import Array
 
@@ -20,7 +21,7 @@ class Averages(NamedTuple):
     covariances: Array  # (cell, channel, channel)
     # The rest are per channel.
     neighbours: list[int | None]
-    correlations: list[float]
+    effective: list[float | None]  # the worth of a cell's readings, if they are correlated
     uses: list[float]
 
     def filled(self) -> Array:
@@ -38,6 +39,8 @@ def averages(
 ) -> Averages:
     """Each channel has neighbours of its own. Those with the same positions share a search."""
     centres = field.lattice.centres(field.cells)
+    of_mean = options.covariance == "mean"
+    beside = adjacent(field.lattice, field.cells) if of_mean else None
     searches: dict[bytes, _Neighbours] = {}
     channels: list[Channel] = []
     counts = []
@@ -50,14 +53,14 @@ def averages(
                 if options.method == "mean"
                 else _nearest(search, cover.gap, neighbours, options)
             )
-        channels.append(channel_of(searches[key].search, searches[key].members, values))
+        channels.append(channel_of(searches[key].search, searches[key].members, values, beside))
         counts.append(searches[key].wanted)
     return Averages(
         np.column_stack([channel.own.means for channel in channels]),
         np.column_stack([channel.own.counts for channel in channels]),
-        covariances(channels, options.covariance == "mean"),
+        covariances(channels, of_mean),
         counts,
-        [channel.correlation for channel in channels],
+        [channel.effective_count() if channel.alike.shared else None for channel in channels],
         [channel.uses for channel in channels],
     )
 

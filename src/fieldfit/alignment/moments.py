@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fieldfit.alignment.correlation import Likeness, likeness
 from fieldfit.alignment.neighbourhoods import FEWEST, Search
+from fieldfit.alignment.surface import roughness, slopes_of, tilt
 from fieldfit.arrays import Array
 
 ENOUGH = 20  # degrees of freedom; with fewer, the weights of the channels would be mostly noise
@@ -18,9 +20,6 @@ MOST_SHRUNK = 3.0  # the weight of the survey's covariance, against a cell's own
 FLAT = 1e-12  # an sd below this share of the values is only rounding
 NOMINAL = 1e-6  # the sd, as a share of its size, of a channel that never varies
 DETERMINED, LOOSENED = 1e-6, 0.99  # see _loosened
-SAMPLED = 10_000  # pairs of adjacent readings
-MOST_ALIKE = 0.99
-CLEARLY = 3.0  # standard errors
 
 
 class Scatter(NamedTuple):
@@ -31,19 +30,25 @@ class Scatter(NamedTuple):
     residuals: Any  # sparse (cell, position)
     freedom: Array  # 0 where the readings are all alike, as from a stuck sensor
 
-    def variances(self, cells: Array) -> Array:
-        return np.asarray(_products(self.residuals, self.residuals)[cells] / self.freedom[cells])
+    def variances(self) -> Array:
+        return np.asarray(_products(self.residuals, self.residuals) / self.freedom.clip(min=1))
 
 
 class Channel(NamedTuple):
     own: Scatter
     pooled: Scatter  # what shows the survey's usual covariance
-    correlation: float  # of adjacent readings' errors
     uses: float  # the number of cells that a reading in use serves, on average
+    offsets: Array  # each mean's error from a slope, as its readings are not centred on the cell
+    alike: Likeness
 
-    def effective_counts(self) -> Array:
-        """As for an autoregression of order 1 along the passes."""
-        return np.maximum(self.own.counts * (1 - self.correlation) / (1 + self.correlation), 1)
+    def scales(self) -> Array:
+        """The variance of each cell's mean, over the expected sample variance of its readings."""
+        return np.asarray(1 / self.own.counts.clip(min=1) + self.alike.shared)
+
+    def effective_count(self) -> float:
+        """How many independent readings a usual cell's are worth."""
+        count, shared = np.median(self.own.counts[self.own.counts > 0]), self.alike.shared
+        return float((1 + shared) / (1 / count + shared))
 
     def shrinkage(self) -> float:
         """The part of the spread of the cells' variances that is chance, over the part that is not.
@@ -53,21 +58,39 @@ class Channel(NamedTuple):
         cells = np.flatnonzero(self.own.freedom)
         if len(cells) < ENOUGH:
             return 0.0
-        variances, square = self.own.variances(cells), self.correlation**2
-        chance = float(np.mean(2 / self.own.freedom[cells])) * (1 + square) / (1 - square)
+        variances = self.own.variances()[cells]
+        chance = float(np.mean(2 / self.own.freedom[cells])) + self.alike.unsteadiness
         real = float(np.var(variances / variances.mean())) - chance
         return chance / max(real, chance / MOST_SHRUNK)
 
 
-def channel_of(search: Search, members: Any, values: Array) -> Channel:
-    """`values` has all the survey's positions, and `search` and `members` those with a value."""
+def channel_of(search: Search, members: Any, values: Array, beside: Array | None) -> Channel:
+    """`values` has all the survey's positions, and `search` and `members` those with a value.
+
+    `beside` has the adjacent cells. Without it, the readings' scatter is taken as it is.
+    """
     own = pooled = _scatter(members, values)
     if own.freedom.sum() < ENOUGH:
         wider = search.nearest(np.flatnonzero(own.counts), FEWEST)
         pooled = _scatter(wider, values)
     uses = members.nnz / max(np.count_nonzero(np.bincount(members.indices)), 1)
-    correlation = _adjacent_correlation(search, members, values[~np.isnan(values)], own)
-    return Channel(own, pooled, correlation, uses)
+    if beside is None or pooled is not own:
+        return Channel(own, pooled, uses, np.zeros(len(own.counts)), Likeness())
+    slopes = slopes_of(search, members, own.residuals.data, own.means, beside)
+    rises, offsets = tilt(search, members, slopes)
+    own.residuals.data -= rises * np.repeat(own.freedom > 0, own.counts)
+
+    def level(chosen: Any) -> Array:
+        if chosen is members:
+            return np.asarray(own.residuals.data)
+        return np.asarray(_scatter(chosen, values).residuals.data - tilt(search, chosen, slopes)[0])
+
+    variances, varies = own.variances(), own.freedom > 0
+    alike = likeness(search, members, level)
+    # Real variation along a pass can pass for error, but the means show how much there can be.
+    room = uses * roughness(own.means, beside) - np.mean(variances[varies] / own.counts[varies])
+    shared = min(alike.shared, max(room, 0) / (variances[varies].mean() or 1))
+    return Channel(own, own, uses, offsets, alike._replace(shared=float(shared)))
 
 
 def _scatter(members: Any, values: Array) -> Scatter:
@@ -87,37 +110,18 @@ def _products(first: Any, second: Any) -> Array:
     return np.asarray(first.multiply(second).sum(axis=1))
 
 
-def _adjacent_correlation(search: Search, members: Any, values: Array, own: Scatter) -> float:
-    """One less Geary's ratio between each neighbour and the nearest other, or 0 if unclear.
-
-    Loggers smooth their output, and then their readings are worth fewer independent ones.
-    """
-    entries = np.arange(0, members.nnz, max(members.nnz // SAMPLED, 1))
-    cells = np.searchsorted(members.indptr, entries, side="right") - 1
-    useful = own.freedom[cells] > 1
-    cells, first = cells[useful], members.indices[entries[useful]]
-    if len(cells) < ENOUGH:
-        return 0.0
-    second = search.tree.query(search.points[first], 2)[1][:, 1]
-    variances = own.variances(cells)
-    ratios = ((values[first] - values[second]) ** 2 / (2 * variances))[members[cells, second] > 0]
-    if len(ratios) < ENOUGH:
-        return 0.0
-    # Most pairs turn up twice.
-    correlation, error = 1 - ratios.mean(), ratios.std() * np.sqrt(2 / len(ratios))
-    return min(float(correlation), MOST_ALIKE) if correlation > CLEARLY * error else 0.0
-
-
 def covariances(channels: list[Channel], of_mean: bool) -> Array:
     """(cell, channel, channel). A cell short of degrees of freedom borrows them from the survey."""
     freedom = np.column_stack([channel.own.freedom for channel in channels])
     shrinkage = [channel.shrinkage() if of_mean else 0.0 for channel in channels]
     borrowed = np.maximum(ENOUGH - freedom, freedom * shrinkage)
     sums = _sums([channel.own for channel in channels]) + _pooled(channels) * _roots(borrowed)
-    found = _loosened(sums / _roots(freedom + borrowed))
+    found = sums / _roots(freedom + borrowed)
     if of_mean:
-        found /= _roots(np.column_stack([channel.effective_counts() for channel in channels]))
-    return found
+        offsets = np.column_stack([channel.offsets for channel in channels])
+        found *= _roots(np.column_stack([channel.scales() for channel in channels]))
+        found += offsets[:, :, None] * offsets[:, None, :]
+    return _loosened(found)
 
 
 def _sums(scatters: list[Scatter]) -> Array:

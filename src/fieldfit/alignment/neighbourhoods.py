@@ -28,6 +28,11 @@ class Search:
     def tree(self) -> Any:
         return spatial.cKDTree(self.points, balanced_tree=False, compact_nodes=False)
 
+    @functools.cached_property
+    def places(self) -> Array:
+        """The points as east + i north."""
+        return np.asarray(self.points[:, 0] + 1j * self.points[:, 1])
+
     def within(self, gap: float) -> Array:
         """The cells that have a position this near."""
         distances = self.tree.query(self.centres, distance_upper_bound=gap * (1 + TIED))[0]

@@ -9,12 +9,15 @@ import pandas as pd
 
 from fieldfit.alignment.averaging import Averages
 from fieldfit.alignment.joining import Alignment
+from fieldfit.alignment.surface import adjacent
 from fieldfit.alignment.surveys import FATES, USED, Survey
 from fieldfit.errors import counted, listing
 from fieldfit.formula.table import label
 from fieldfit.geo.projection import read_crs
 
 REUSED = 2.0  # cells per reading, above which adjacent cells are far from independent
+FEW = 5  # independent readings in a cell
+RARE = 0.02  # of the cells
 WIDTH = 100
 
 
@@ -50,18 +53,28 @@ def _counts(survey: Survey, found: Averages | None, number: int) -> dict[str, An
 
 
 def notes_of(alignment: Alignment) -> list[str]:
-    return [*alignment.notes, *_doubts(alignment)]
+    return [*alignment.notes, *_doubts(alignment), *_lone_cells(alignment)]
+
+
+def _lone_cells(alignment: Alignment) -> Iterator[str]:
+    lone = alignment.cells[(adjacent(alignment.lattice, alignment.cells) < 0).all(axis=(0, 1))]
+    if 0 < len(lone) <= RARE * len(alignment.cells):
+        yield (
+            f"Cells that border no other, as from a stray GPS fix: {listing(lone)}. A boundary= "
+            "would drop them."
+        )
 
 
 def _doubts(alignment: Alignment) -> Iterator[str]:
     constant, reused, alike = set(), dict[str, float](), dict[str, float]()
     for survey, found in alignment.filled():
-        facts = zip(survey.channels, survey.values.T, found.uses, found.correlations, strict=True)
-        for channel, values, uses, correlation in facts:
+        facts = zip(survey.channels, survey.values.T, found.uses, found.effective, strict=True)
+        for channel, values, uses, effective in facts:
             if np.fmin.reduce(values) == np.fmax.reduce(values):
                 constant.add(channel)
             reused[channel] = max(uses, reused.get(channel, 0))
-            alike[channel] = max(correlation, alike.get(channel, 0))
+            if effective:
+                alike[channel] = min(effective, alike.get(channel, effective))
     if constant:
         yield f"Constant in a survey, so with only a nominal variance: {listing(sorted(constant))}."
     if names := [f"{channel} {uses:.1f}" for channel, uses in reused.items() if uses > REUSED]:
@@ -69,9 +82,18 @@ def _doubts(alignment: Alignment) -> Iterator[str]:
             f"Each reading serves several cells ({listing(names)}), so a fit would count it more "
             "than once. Use a larger cell=, fewer neighbours= or method='mean'."
         )
-    names = [f"{channel} {value:.2f}" for channel, value in alike.items() if value >= 0.1]
-    if names and alignment.options.covariance == "mean":
-        yield f"Adjacent readings are correlated ({listing(names)}), which the variances allow for."
+    if alike:
+        worth = listing(f"{channel} {count:.1f}" for channel, count in alike.items())
+        yield (
+            "Adjacent readings are correlated, which the variances allow for. A cell's are worth "
+            f"this many independent ones: {worth}."
+        )
+    if few := [channel for channel, count in alike.items() if count < FEW]:
+        yield (
+            f"With under {FEW} independent readings in a cell, the variances of {listing(few)} are "
+            "rough: slow error and real variation along a pass look alike. Use a larger cell=, "
+            "which holds several passes."
+        )
 
 
 def summary(alignment: Alignment) -> str:
