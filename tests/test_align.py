@@ -210,16 +210,55 @@ def test_variances_match_the_real_errors(smoothing):
     assert cells["var_a"].mean() == pytest.approx(np.mean(cells["a"] ** 2), rel=0.2)
 
 
+def passes(gap, rho, *, step=0.5, white=0.0, jitter=0.0, angle=0.0):
+    """Errors of sd 1 over 300 m square, with an AR(1) along passes that are `gap` apart."""
+    rng = np.random.default_rng(5)
+    along, across = np.meshgrid(np.arange(-250, 250, step), np.arange(-250 + 0.37 * gap, 250, gap))
+    slow = signal.lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=along.shape))
+    errors = np.sqrt(1 - white) * slow + np.sqrt(white) * rng.normal(size=along.shape)
+    places = (along + step * rng.random((len(along), 1)) + 1j * across).ravel() * np.exp(1j * angle)
+    x, y = rng.normal([places.real, places.imag], jitter)
+    return pd.DataFrame({"x": x, "y": y, "a": errors.ravel()}).query("abs(x) < 150 > abs(y)")
+
+
+@pytest.mark.parametrize(
+    ("gap", "rho", "options", "is_few"),
+    [
+        (10, 0.8, {}, True),
+        (10, 0.9, {}, True),
+        (10, 0.5, {"step": 2}, True),
+        (10, 0.8, {"jitter": 1}, True),
+        (3, 0.5, {}, False),
+        (3, 0.9, {"white": 0.5, "angle": 0.6}, False),
+        (3, 0.8, {"jitter": 1, "angle": 2}, False),
+    ],
+)
+def test_variances_allow_for_slow_errors(gap, rho, options, is_few):
+    cells = ff.align(passes(gap, rho, **options), cell=10)
+    # The real variance of 900 cells has an sd of 6%, and the stated one of up to 10%.
+    assert cells["var_a"].mean() == pytest.approx(np.mean(cells["a"] ** 2), rel=0.25)
+    assert ("under 5 independent" in cells.summary()) == is_few
+
+
+@pytest.mark.parametrize(("gap", "rho"), [(3, 0), (10, 0), (3, 0.8)])
+def test_a_slope_is_error_only_as_far_as_it_moves_the_mean(gap, rho):
+    log = passes(gap, rho).eval("a = a + 0.5 * x + 0.3 * y")
+    cells = ff.align(log, cell=10)
+    errors = cells.eval("a - 0.5 * x - 0.3 * y")
+    assert cells["var_a"].mean() == pytest.approx(np.mean(errors**2), rel=0.18)
+
+
 def test_far_cells_stay_empty_but_gaps_between_passes_are_filled(soil):
     pond = np.hypot(soil["x"] - 50, soil["y"] - 50) < 25
-    stray = pd.DataFrame({"x": [900.0], "y": 700.0, "a": 99.0, "b": 1.0, "c": 1.0})
+    stray = pd.DataFrame({"x": [250.0], "y": 200.0, "a": 99.0, "b": 1.0, "c": 1.0})
     cells = ff.align(log := pd.concat([soil[~pond], stray]), cell=5)
     assert spatial.distance.cdist(cells[["x", "y"]], log[["x", "y"]]).min(axis=1).max() < 7.1
     assert len(ff.align(soil[(soil["x"] < 50) | (soil["y"] < 50)], cell=10)) == 75
     assert cells.iloc[-1][["a", "n_a"]].tolist() == [99, 1]
-    passes = soil.assign(y=soil["y"] // 20 * 20 + 1)
-    assert len(ff.align(passes, cell=4)) == 25 * 21
-    assert len(ff.align(passes, cell=4, max_distance=2)) == 25 * 5
+    assert f"stray GPS fix: {cells['cell'].iloc[-1]}." in cells.summary()
+    sparse = soil.assign(y=soil["y"] // 20 * 20 + 1)
+    assert len(ff.align(sparse, cell=4)) == 25 * 21
+    assert len(ff.align(sparse, cell=4, max_distance=2)) == 25 * 5
     assert len(ff.align(soil.assign(y=3.0), cell=10)) == 10
 
 
@@ -348,6 +387,68 @@ def test_four_cuts_of_alfalfa(shared):
     np.testing.assert_allclose(sigma, cells.groupby("harvest")["yield"].std(), rtol=0.03)
 
 
+@pytest.mark.parametrize("east", [0, 100])
+def test_a_lost_fix_has_no_say_in_the_plane(shared, east):
+    log = pd.read_csv(shared / "data/kayad_alfalfa.csv").eval(f"long = long + {east}")
+    field = shapely.box(*log[["long", "lat"]].min() - 1e-4, *log[["long", "lat"]].max() + 1e-4)
+    options = {"cell": 30, "by": "harvest"}
+    expected = ff.align(log.drop(7), boundary=field, **options)
+    log.loc[7, ["long", "lat"]] = 0
+    cells = ff.align(log, boundary=field, **options)
+    assert cells.attrs["crs"] == expected.attrs["crs"] and cells.counts["outside"].sum() == 1
+    assert_same(cells, expected)
+    with pytest.raises(ff.InputError, match=r'row 7 at \(0, 0\).*valid=\{"long"'):
+        ff.align(log, **options)
+    log.loc[7, ["long", "lat"]] = log.loc[8, ["long", "lat"]] + [0, 0.045]
+    with pytest.raises(ff.InputError, match=r'1 position far.*valid=\{"lat": \(24.1'):
+        ff.align(log, **options)
+
+
+def test_a_survey_on_a_day_of_its_own_is_repeated(soil, crop):
+    cells = ff.align([soil.assign(date="april"), crop], cell=10, by="date")
+    assert_same(cells, ff.align([soil, crop], cell=10, by="date"))
+    assert "repeated for each of theirs: survey1" in cells.summary()
+    once = ff.align([crop[:2000], soil.assign(date="april")], cell=10, by="date")
+    assert set(once["date"]) == {"may"} and len(once.dropna()) == 100
+
+
+def test_codes_for_no_data_are_dropped(soil):
+    coded = soil.assign(a=soil["a"].mask(soil.index < 400, -9999), b=soil["b"] * 100)
+    coded.loc[0, "b"] = 999
+    cells = ff.align(coded, cell=10)
+    assert cells.counts["invalid"].tolist() == [400, 0, 0] and cells["a"].min() > 0
+    assert "'a' is -9999 in 400 rows" in cells.summary()
+    assert ff.align(coded, cell=10, valid={"a": (-1e4, 1e4)})["a"].min() < -500
+
+
+def test_repeats_are_not_pooled_unasked(crop):
+    with pytest.raises(ff.InputError, match=r"2 values of 'date' \(may, june\). Give by='date'"):
+        ff.align(crop, cell=10)
+    assert "by='date'" in ff.align(crop, cell=10, channels="ndvi").summary()
+    assert "by='rig'" in ff.align(crop.rename(columns={"date": "rig"}), cell=10).summary()
+    two_days = crop.assign(date=np.where(crop["x"] < 45, "monday", "tuesday"))
+    assert "by=" not in ff.align(two_days, cell=10).summary()
+
+
+def test_a_long_table_counts_each_cells_readings_once(soil, crop):
+    cells = ff.align([crop, soil], cell=10, by="date")
+    stated, default = (
+        ff.fit(["ndvi ~ date + soil", latent], cells, seed=1).summary()
+        for latent in (LATENT, LATENT.replace(", unit=cell", ""))
+    )
+    assert_same(default, stated)
+    call = parse_line("t ~ measured(ndvi, cov='aligned')")[1]
+    assert read_measured("t", call, Table(pd.DataFrame(cells))).readings.unit is None
+
+
+def test_the_legend_leaves_the_close_up_clear(soil, crop):
+    figure = ff.align([crop, soil, scattered(900, 3)[0].eval("z = x")], cell=10, by="date").plot()
+    figure.draw_without_rendering()
+    close_up = figure.axes[1]
+    legend = close_up.get_legend().get_window_extent()
+    assert not any(legend.padded(-1).overlaps(ax.get_window_extent()) for ax in figure.axes)
+
+
 def test_three_depths_under_potatoes(shared):
     log = pd.read_csv(shared / "data/emi_potato_survey.csv")
     cells = ff.align(log, cell=15, neighbours=25, covariance="readings", max_distance=100)
@@ -380,7 +481,7 @@ def test_plots_show_the_cells(soil, crop):
     with pytest.raises(ff.InputError, match="Did you mean 'locations'"):
         cells.plot("location")
     with pytest.raises(ff.InputError, match="no channel besides"):
-        ff.align(crop, cell=10).plot("response")
+        ff.align(crop, cell=10, by="date").plot("response")
 
 
 def test_the_smoother_keeps_a_line_and_survives_ties():

@@ -10,6 +10,7 @@ from fieldfit.alignment import columns
 from fieldfit.alignment.averaging import Averages, averages
 from fieldfit.alignment.field import Field, field_of, in_hull
 from fieldfit.alignment.logs import read_logs
+from fieldfit.alignment.mistakes import check_pooling
 from fieldfit.alignment.options import Options
 from fieldfit.alignment.placing import NO_OVERLAP
 from fieldfit.alignment.surveys import Survey, Surveys, surveys_of
@@ -34,7 +35,8 @@ class Alignment:
 
 def align(tables: object, options: Options) -> Alignment:
     notes: list[str] = []
-    surveys = surveys_of(read_logs(tables, options, notes), options, notes)
+    logs = read_logs(tables, options, notes)
+    surveys = surveys_of(logs, options, notes)
     used = [survey for survey in surveys.each if len(survey.points)]
     field = field_of(used, surveys.boundary, options)
     smallest = min(len(survey.points) for survey in used)
@@ -43,6 +45,8 @@ def align(tables: object, options: Options) -> Alignment:
         for survey, cover in zip(used, field.covers, strict=True)
     ]
     _refuse_apart(used, found, field)
+    for log in logs if options.by is None else ():
+        check_pooling(log, options.channels is not None, notes)
     kept = np.any([each.filled() for each in found], axis=0)
     cut = (
         each._replace(

@@ -15,12 +15,15 @@ from fieldfit.alignment import columns
 from fieldfit.alignment.options import Options
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices, listing
+from fieldfit.formula.table import label
 from fieldfit.geo.cells import USUAL_NAMES
+from fieldfit.geo.evidence import recovered_attrs
 from fieldfit.geo.positions import coordinate_pairs, is_north_first
 from fieldfit.io.frames import frame_crs
 from fieldfit.io.tables import as_frame
 
 MOST_CHANNELS = 50  # of one log; their covariances take a column for each pair
+MOST_LEVELS = 500
 SAMPLED = 200  # values that tell whether a column of text is numeric
 # What a logger writes about itself. Its mean over a cell means nothing.
 HOUSEKEEPING = re.compile(
@@ -49,6 +52,8 @@ class Log:
 def read_logs(surveys: object, options: Options, notes: list[str]) -> list[Log]:
     wanted = options.column_names()
     frames = {name: as_frame(data, wanted) for name, data in _named(surveys).items()}
+    for frame in frames.values() if options.crs is None else ():
+        frame.attrs = recovered_attrs(frame)
     known = list(dict.fromkeys(column for frame in frames.values() for column in frame))
     for name in wanted:
         if name not in known and name != options.by:
@@ -57,7 +62,7 @@ def read_logs(surveys: object, options: Options, notes: list[str]) -> list[Log]:
     logs = _with_levels(logs, options.by)
     if options.by and not any(options.by in log.frame for log in logs):
         raise InputError(f"No survey has a column '{options.by}'. {choices(options.by, known)}")
-    return _with_own_names(logs, notes)
+    return _with_own_names(_without_lone_levels(logs, options.by, notes), notes)
 
 
 def _named(surveys: Any) -> dict[str, object]:
@@ -140,6 +145,29 @@ def _with_levels(logs: list[Log], by: str | None) -> list[Log]:
         replace(log, frame=log.frame.assign(**{by: log.name}))
         if by and log.name in repeats and by not in log.frame
         else log
+        for log in logs
+    ]
+
+
+def _without_lone_levels(logs: list[Log], by: str | None, notes: list[str]) -> list[Log]:
+    """A sensor that went out once, on a day of its own, would share no row with the others."""
+    levels: dict[frozenset[str], set[str]] = {}
+    for log in (log for log in logs if by in log.frame):
+        own = log.frame[by].drop_duplicates().dropna().iloc[: MOST_LEVELS + 1]
+        levels.setdefault(frozenset(log.channels), set()).update(map(label, own))
+    lone = set()
+    for sensor, own in reversed(levels.items()):  # the first keeps its level, if all have one
+        others = [each for key, each in levels.items() if key != sensor and key not in lone]
+        if len(own) == 1 and others and not any(own & each for each in others):
+            lone.add(sensor)
+    repeated = [log.name for log in logs if frozenset(log.channels) in lone]
+    if repeated:
+        notes.append(
+            f"With one '{by}' that no other survey has, so repeated for each of theirs: "
+            f"{listing(repeated)}."
+        )
+    return [
+        replace(log, frame=log.frame.drop(columns=by)) if log.name in repeated else log
         for log in logs
     ]
 

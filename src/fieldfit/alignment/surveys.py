@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fieldfit.alignment.logs import Log
+from fieldfit.alignment.logs import MOST_LEVELS, Log
+from fieldfit.alignment.mistakes import no_data_codes, refuse_strays, strays
 from fieldfit.alignment.options import Options
 from fieldfit.alignment.placing import boundary_on, common_plane, placed
 from fieldfit.alignment.positions import merged
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError
+from fieldfit.errors import InputError, counted, listing
 from fieldfit.formula.table import label, ordered_codes
 from fieldfit.geo.cells import Plane
 
-MOST_LEVELS = 500
 NO_DATA = 1e30  # GIS files mark a blank with the largest float
 # What became of a reading. The first reason that applies is the one counted.
 FATES = ("used", "missing", "invalid", "outside")
@@ -51,22 +51,65 @@ class _Rows(NamedTuple):
         return np.asarray((self.fates == USED).any(axis=1))
 
 
+class _Laid(NamedTuple):
+    plane: Plane
+    boundary: Any
+    points: list[Array]  # of each log
+
+
 def surveys_of(logs: list[Log], options: Options, notes: list[str]) -> Surveys:
     levels, codes = _levels(logs, options.by, notes)
-    tables = [_screened(log, code, options) for log, code in zip(logs, codes, strict=True)]
+    tables = [_screened(log, code, options, notes) for log, code in zip(logs, codes, strict=True)]
+    if options.boundary is None:
+        for log, rows in zip(logs, tables, strict=True):
+            refuse_strays(log, rows.points, rows.in_use())
+    laid = _first_laid(logs, tables, options)
+    if options.boundary is not None:  # what lies outside has no say in the choice of a plane
+        tables = [
+            _clipped(*each, laid.boundary) for each in zip(logs, tables, laid.points, strict=True)
+        ]
+        laid = _laid(logs, tables, [rows.in_use() for rows in tables], options, laid)
+    sensors: dict[frozenset[str], list[tuple[Log, _Rows]]] = {}
+    for log, rows, points in zip(logs, tables, laid.points, strict=True):
+        sensors.setdefault(frozenset(log.channels), []).append((log, rows._replace(points=points)))
+    each = [survey for own in sensors.values() for survey in _split(own, options)]
+    return Surveys(each, levels, laid.plane, laid.boundary)
+
+
+def _first_laid(logs: list[Log], tables: list[_Rows], options: Options) -> _Laid:
+    chosen = [rows.in_use() for rows in tables]
+    try:
+        return _laid(logs, tables, chosen, options)
+    except InputError:
+        if options.boundary is None:
+            raise
+    # A stray fix may be too far away to share any plane with the field.
+    for own, rows in zip(chosen, tables, strict=True):
+        own[own] = ~strays(rows.points[own])
+    return _laid(logs, tables, chosen, options)
+
+
+def _laid(
+    logs: list[Log],
+    tables: list[_Rows],
+    chosen: list[Array],
+    options: Options,
+    earlier: _Laid | None = None,
+) -> _Laid:
+    """All rows, on the plane that suits the chosen ones."""
     places = [
-        placed(log, rows.points[rows.in_use()], options.crs)
-        for log, rows in zip(logs, tables, strict=True)
+        placed(log, rows.points[own], options.crs)
+        for log, rows, own in zip(logs, tables, chosen, strict=True)
     ]
     plane = common_plane(places, options)
+    if earlier and earlier.plane == plane:
+        return earlier
     boundary = None if options.boundary is None else boundary_on(plane, places[0], options.boundary)
-    sensors: dict[frozenset[str], list[tuple[Log, _Rows]]] = {}
-    for (log, own, _), rows in zip(places, tables, strict=True):
-        points = plane._replace(latitude_first=own.latitude_first).from_given(rows.points)
-        rows = _clipped(log, rows._replace(points=points), boundary)
-        sensors.setdefault(frozenset(log.channels), []).append((log, rows))
-    each = [survey for own in sensors.values() for survey in _split(own, options)]
-    return Surveys(each, levels, plane, boundary)
+    points = [
+        plane._replace(latitude_first=own.plane.latitude_first).from_given(rows.points)
+        for own, rows in zip(places, tables, strict=True)
+    ]
+    return _Laid(plane, boundary, points)
 
 
 def _levels(logs: list[Log], by: str | None, notes: list[str]) -> tuple[pd.Series, list[Array]]:
@@ -91,7 +134,7 @@ def _levels(logs: list[Log], by: str | None, notes: list[str]) -> tuple[pd.Serie
     return levels, list(codes.values())
 
 
-def _screened(log: Log, levels: Array, options: Options) -> _Rows:
+def _screened(log: Log, levels: Array, options: Options, notes: list[str]) -> _Rows:
     """A range on a channel drops that reading alone. One on another column drops the row."""
     points, own = log.points(), list(log.channels.values())
     values = np.column_stack([log.numbers(column) for column in own])
@@ -105,7 +148,15 @@ def _screened(log: Log, levels: Array, options: Options) -> _Rows:
     fates[~np.isfinite(points[:, 0]) | ~np.isfinite(points[:, 1])] = MISSING
     if options.by in log.frame:
         fates[levels < 0] = MISSING
-    for column, fate in zip(own, fates.T, strict=True):
+    for column, numbers, fate in zip(own, values.T, fates.T, strict=True):
+        is_bounded = np.isfinite(options.valid.get(column, np.inf)).all()
+        if not is_bounded and len(codes := no_data_codes(numbers[fate == USED])):
+            fate[is_code := np.isin(numbers, codes) & (fate == USED)] = INVALID
+            notes.append(
+                f"In '{log.name}', '{column}' is {listing(f'{code:g}' for code in codes)} in "
+                f"{counted(int(is_code.sum()), 'row')}, far from its other readings. That is taken "
+                f"as a code for no data; to keep it, give valid={{'{column}': (low, high)}}."
+            )
         if not (fate == USED).any():
             raise InputError(
                 f"'{log.name}' has no usable reading of '{column}': {(fate == INVALID).sum():,} "
@@ -115,12 +166,10 @@ def _screened(log: Log, levels: Array, options: Options) -> _Rows:
     return _Rows(points, values, fates, levels)
 
 
-def _clipped(log: Log, rows: _Rows, boundary: Any) -> _Rows:
+def _clipped(log: Log, rows: _Rows, points: Array, boundary: Any) -> _Rows:
     import shapely
 
-    if boundary is None:
-        return rows
-    outside = ~shapely.intersects_xy(boundary, *rows.points.T)
+    outside = ~shapely.intersects_xy(boundary, *points.T)
     rows = rows._replace(
         fates=np.where(outside[:, None] & (rows.fates == USED), OUTSIDE, rows.fates)
     )

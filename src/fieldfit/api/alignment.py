@@ -99,7 +99,8 @@ def align(
             default it follows the spacing of each survey.
 
     Raises:
-        InputError: If the surveys mix coordinate systems, do not overlap, or need too many cells.
+        InputError: If the surveys mix coordinate systems, do not overlap, need too many cells,
+            have stray positions and no boundary, or repeat on several dates without `by`.
     """
     options = Options(
         coords=[] if coords is None else names_in("coords", coords),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldfit.alignment.columns import covariance_columns
+from fieldfit.alignment.columns import CELL, covariance_columns
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, listing
 from fieldfit.formula.options import Options
@@ -62,8 +62,20 @@ def read_measured(name: str, call: Call, table: Table) -> Measured:
         )
     if isinstance(given.get("unit"), Literal):
         raise options.error("unit", "a column's name, without quotes")
-    readings = Readings(columns, given.get("unit"), matrix, variances, entries)
+    unit = given.get("unit")
+    if unit is None and given.get("cov") == Literal("aligned"):
+        unit = _repeated_cell(call, table)
+    readings = Readings(columns, unit, matrix, variances, entries)
     return Measured(name, readings, error_sds, shift, gain, row_columns)
+
+
+def _repeated_cell(call: Call, table: Table) -> Node | None:
+    """A long aligned table repeats a survey without levels, whose readings must count once."""
+    if CELL not in table.frame or table.frame[CELL].hasnans or table.frame[CELL].is_unique:
+        return None
+    channels = [table.column(node.names()[0]).name for node in call.arguments]
+    repeats = table.frame.groupby(CELL, observed=True)[channels].nunique(dropna=False)
+    return Name(CELL) if (repeats <= 1).all(axis=None) else None
 
 
 def _variances(

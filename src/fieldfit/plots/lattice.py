@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -82,4 +83,5 @@ def _legend(alignment: Alignment, ax: Axes) -> None:
     names = [legend_label(survey_name(alignment, survey)) for survey, _ in alignment.filled()]
     if 1 < len(names) <= len(COLOURS):
         marks = [Line2D([], [], ls="", marker="o", ms=4, color=c) for c in COLOURS[: len(names)]]
-        ax.legend(marks, names, loc="upper left", frameon=True, fontsize="x-small", handletextpad=0)
+        style: dict[str, Any] = {"fontsize": "x-small", "handletextpad": 0, "borderaxespad": 0}
+        ax.legend(marks, names, loc="upper left", bbox_to_anchor=(1, 1), **style)
