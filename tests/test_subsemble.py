@@ -10,7 +10,7 @@ from scipy import stats
 
 import fieldfit as ff
 from fieldfit.cli import run
-from fieldfit.subsets import running, sources, stacking
+from fieldfit.subsets import estimates, running, sources, stacking
 from tests.support import surveyed
 
 SPATIAL = "z ~ w + gp(x, y, nu=1, name='f')"
@@ -49,7 +49,8 @@ def test_balanced_subsets_are_more_even_than_random_ones(survey):
 def test_the_calibrated_variance_keeps_what_the_subsets_share(spatial):
     logs = [np.log(spatial.fit(k)._result.marginals["f.range"]) for k in range(1, 6)]
     centres, within = np.array([each.mean() for each in logs]), np.mean([x.var() for x in logs])
-    sd = np.sqrt(max(within - 0.8 * centres.var(ddof=1), within / 5))
+    between = centres.var(ddof=1) * 4 / stats.chi2.ppf(0.8, 4)
+    sd = np.sqrt(max(within - 0.8 * between, within / 5))
     law, found = (
         stats.lognorm(sd, scale=np.exp(centres.mean())),
         spatial.summary(0.9).loc["f.range"],
@@ -77,14 +78,14 @@ def test_the_combiners_by_spread(survey):
 
 
 @pytest.mark.parametrize(("sampling", "factor"), [("partition", 1), ("random", 1.9**0.5)])
-def test_without_anything_shared_a_slope_is_nearly_as_precise_as_in_the_full_fit(sampling, factor):
+def test_without_anything_shared_the_fit_is_nearly_as_precise_as_the_full_one(sampling, factor):
     rng = np.random.default_rng(2)
     data = {"w": rng.standard_normal(3000)}
     data["z"] = rng.normal(data["w"])
-    found = ff.subsemble("z ~ w", data, sampling=sampling, seed=1).summary().loc["w"]
-    full = ff.fit("z ~ w", data, seed=1).summary().loc["w"]
-    assert found["sd"] == pytest.approx(factor * full["sd"], rel=0.05)
-    assert found["mean"] == pytest.approx(full["mean"], abs=full["sd"] * (0.2 + 6 * (factor - 1)))
+    found = ff.subsemble("z ~ w", data, sampling=sampling, seed=1).summary()
+    full = ff.fit("z ~ w", data, seed=1).summary()
+    np.testing.assert_allclose(found["sd"], factor * full["sd"], rtol=0.05)
+    assert (abs(found["mean"] - full["mean"]) < full["sd"] * (0.4 + 6 * (factor - 1))).all()
 
 
 def test_a_covariate_of_the_groups_keeps_the_uncertainty_of_their_effects():
@@ -130,6 +131,50 @@ def test_units_and_series_stay_whole():
         assert all(set(np.bincount(unit[rows])) == {0, 4} for rows in rows_of(found))
 
 
+def test_smoothness_is_measured_between_neighbours_in_the_whole_survey():
+    rng, x = np.random.default_rng(5), np.arange(2000.0)
+    data = {"x": x, "wave": np.sin(x / 3), "white": rng.standard_normal(2000)}
+    found = ff.subsemble("z ~ wave + white + s(x)", data | {"z": rng.standard_normal(2000)}, seed=1)
+    expected = {"wave": np.cos(1 / 3), "white": 0}
+    assert found._ensemble.smoothness == pytest.approx(expected, abs=0.1)
+
+
+def test_a_curve_on_dates_counts_from_one_day_in_all_subsets():
+    rng = np.random.default_rng(6)
+    day = np.r_[0, rng.integers(30, 170, 599)]
+    data = {"date": pd.Timestamp("2026-01-01") + pd.to_timedelta(day, "D")}
+    data["size"] = rng.normal(50 / (1 + np.exp((100 - day) / 12)), 2)
+    found = ff.subsemble("size ~ logistic(date)", data, parts=3, seed=1)
+    np.testing.assert_allclose(found.estimates["inflection"], 100, atol=1.5)
+
+
+def test_angles_are_averaged_around_the_circle():
+    index = pd.MultiIndex.from_product([[1, 2, 3], ["angle"]], names=["subset", "name"])
+    table = pd.DataFrame(
+        {"mean": [172.0, 178, 1], "centre": [172.0, 178, 1], "period": 180.0}, index
+    )
+    assert estimates.unwrapped(table)["centre"].tolist() == [172, 178, 181]
+
+
+def test_intervals_for_new_counts_are_whole_numbers_and_cover():
+    rng = np.random.default_rng(7)
+    data = pd.DataFrame({"w": rng.random(3000)}).assign(n=lambda d: rng.poisson(np.exp(d.w - 1)))
+    found = ff.subsemble("n ~ w", data[:2500], family="poisson", parts=3, seed=1)
+    new = found.predict(data[2500:], "response")
+    assert data.n[2500:].between(new["lower"], new["upper"]).mean() > 0.95
+
+
+def test_bias_that_averaging_keeps_is_reported(survey):
+    with pytest.warns(ff.FitWarning, match="prior of w .* counts 10 times"):
+        ff.subsemble("z ~ w", survey, priors={"w": "normal(0.3, 0.1)"}, seed=1)
+    data = survey.assign(found=1 * (survey.index % 2))
+    with pytest.warns(ff.FitWarning) as caught:
+        ff.subsemble(
+            "found ~ w + x + y", data, family="binomial", parts=20, engine="laplace", seed=1
+        )
+    assert any("30 rows for 4 parameters" in str(each.message) for each in caught)
+
+
 def test_a_failed_subset_is_reported_and_counted(survey, monkeypatch):
     real = running.fit_subset
 
@@ -162,7 +207,7 @@ def test_an_interrupted_run_resumes_and_other_data_do_not(survey, tmp_path, monk
 
     monkeypatch.setattr(running, "fit_subset", counted)
     whole = ff.subsemble("z ~ w", survey, parts=4, keep=tmp_path)
-    sorted(tmp_path.glob("*.fit"))[1].unlink()
+    sorted(tmp_path.glob("*.fit"))[1].write_bytes(b"cut short")
     resumed = ff.subsemble("z ~ w", survey, parts=4, keep=tmp_path)
     assert len(calls) == 5
     pd.testing.assert_frame_equal(resumed.summary(), whole.summary(), check_exact=True)
@@ -219,6 +264,8 @@ def test_the_command(survey, tmp_path, monkeypatch, capsys):
         ("z ~ w", {"interval": "wald"}, "own interval"),
         ("z ~ w", {"executor": 4}, "executor= must be"),
         ("z ~ ww", {}, "no column 'ww'.*'w'"),
+        ("z ~ w", {"family": "poisson"}, "'z' has .* one subset"),
+        ("z ~ ar(x)", {}, "thin the one series"),
         ("z ~ gap", {}, "Values are missing: 'gap' in row 7"),
     ],
 )

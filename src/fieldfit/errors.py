@@ -8,8 +8,8 @@ class InputError(ValueError):
     """The data, formula or options cannot be used. The message names the cause and a remedy."""
 
 
-class MissingValues(InputError):
-    """Covariates are blank, and the user has not said to drop such rows."""
+class BadRows(InputError):
+    """Some rows have blank or impossible values, whatever the other rows hold."""
 
 
 class FitWarning(UserWarning):

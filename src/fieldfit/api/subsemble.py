@@ -52,7 +52,9 @@ class Subsemble:
         combining.check_combiner(combine, interval)
         ensemble = self._ensemble
         if combine == "calibrated":
-            return combining.calibrated(ensemble.estimates, ensemble.overlap, level)
+            return combining.calibrated(
+                ensemble.estimates, ensemble.smoothness, ensemble.overlap, level
+            )
         errors = ensemble.errors if combine == "inverse_mse" else None
         return combining.by_spread(ensemble.estimates, combine, interval or "wald", level, errors)
 
@@ -73,7 +75,11 @@ class Subsemble:
         frame = as_frame(new, ensemble.specification.column_names())
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             found = stacked_prediction(
-                ensemble.results(), stack, ensemble.overlap, frame, (what, level, exclude)
+                ensemble.results("Predicting"),
+                stack,
+                ensemble.overlap,
+                frame,
+                (what, level, exclude),
             )
         if count := int(found["extrapolated"].sum()):
             message = f"Extrapolating in {counted(count, 'row')}, outside the data of every subset."
@@ -107,10 +113,7 @@ class Subsemble:
             else f"Combined by {combine}, with 95% {interval or 'wald'} intervals. These come from "
             "the subsets' spread alone, and are unreliable for fields and the intercept.",
         ]
-        if dropped := sum(each.dropped for each in ensemble.subsets.values()):
-            lines.append(
-                f"Note: The subsets dropped {counted(dropped, 'row')} with missing values."
-            )
+        lines += [f"Note: {note}" for note in ensemble.notes]
         return "\n".join([*lines, *(f"Problem: {problem}" for problem in self.problems)])
 
     def _repr_html_(self) -> str:

@@ -61,7 +61,7 @@ def show(result: object, has_problems: bool, noun: str) -> None:
 
 def save_figure(figure: Figure, path: Path) -> None:
     with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=150)
+        figure.savefig(temporary, dpi=150, bbox_inches="tight")
 
 
 def write_table(frame: pd.DataFrame, path: Path | None) -> None:

@@ -1,6 +1,7 @@
 """The command for large surveys."""
 
 from pathlib import Path
+from typing import Any
 
 import fieldfit as ff
 from fieldfit.cli import files
@@ -63,6 +64,8 @@ def subsemble(
             "Give --new and --predictions together: the rows, and the file for them."
         )
     rows = ff.read(new) if new else None
+    if rows is not None:
+        _check_new(rows, formula, family, new)
     with cluster(scheduler) as executor, files.quietly():
         found = ff.subsemble(
             formula,
@@ -92,3 +95,14 @@ def subsemble(
         write_beside(rows, found.predict(rows), predictions, crs, coords)
     if plot:
         files.save_figure(found.plot(), plot)
+
+
+def _check_new(rows: Any, formula: tuple[str, ...], family: str, path: Path | None) -> None:
+    """Before the long work, look for the columns of the mean's line."""
+    from fieldfit.model.specification import specify
+
+    lines = specify(formula, family, None).lines()
+    nodes = [*(node for product in lines.mean.linear for node in product), *lines.mean.special]
+    have = {name.casefold() for name in (*rows, *lines.latents, "pi")}
+    for name in (name for node in nodes for name in node.names() if name.casefold() not in have):
+        raise ff.InputError(f"'{path}' has no column '{name}', which the predictions need.")

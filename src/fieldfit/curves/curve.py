@@ -17,6 +17,7 @@ from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
 from fieldfit.terms.margins import Value
 
+ORIGIN = "curve.origin"  # in the context: the day from which dates count, if not the first
 CURVES = (*SHAPES, "curve")
 MAX_PARAMETERS = 20
 LATE = 10.0  # a first time beyond this many spans of the data is too far from 0
@@ -115,7 +116,8 @@ def read_curve(call: Call, table: Table) -> Curve:
         raise InputError(f"{call} needs a column of the data, such as a time.")
     covariates = [_covariate(node, table) for node in nodes if named or _is_number(node, table)]
     single = len(covariates) == len(nodes) == 1
-    origin = np.floor(covariates[0].low) if single and covariates[0].dated else 0.0
+    is_dated = single and covariates[0].dated
+    origin = table.context.get(ORIGIN, np.floor(covariates[0].low)) if is_dated else 0.0
     logged = "rate" in names and (named or given_starts(call, table)["rate"] > 0)
     curve = Curve(
         label=f"{call.function}({call.arguments[0]})",

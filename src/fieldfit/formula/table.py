@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError, choices, counted, listing
+from fieldfit.errors import BadRows, InputError, choices, counted, listing
 from fieldfit.formula.syntax import Call, Literal, Name, Negative, Node, Operation, as_written
 
 FUNCTIONS: dict[str, np.ufunc] = {
@@ -148,7 +148,7 @@ class Table:
         if bad.any():
             blank = self.blank(node.names())
             if (bad := bad & ~blank).any():
-                raise InputError(
+                raise BadRows(
                     f"'{as_written(node)}' is infinite or undefined in {self.where(bad)}. "
                     "Correct or remove those values."
                 )
@@ -266,7 +266,7 @@ class Table:
         parsed = pd.to_numeric(column.astype(str), errors="coerce")
         text = (parsed.isna() & column.notna()).to_numpy()
         examples = listing((repr(str(value)[:30]) for value in column[text].unique()), 3)
-        return InputError(
+        return BadRows(
             f"Column '{name}' should be numeric but has {counted(text.sum(), 'text value')} "
             f"({examples}) in {self.where(text)}. Correct or blank them{other_remedy}."
         )

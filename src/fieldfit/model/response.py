@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError, counted
+from fieldfit.errors import BadRows, InputError, counted
 from fieldfit.families.base import Family
 from fieldfit.formula.options import Options, numbers
 from fieldfit.formula.syntax import Call, Literal, Node, Operation, as_written
@@ -128,7 +128,7 @@ def check_response(response: Response, family: Family, table: Table) -> None:
     z, trials = response.read(table), response.read_trials(table)
     for bad, what, remedy in family.faults(z, trials):
         if bad.any():
-            raise InputError(
+            raise BadRows(
                 f"'{response.name}' has {counted(bad.sum(), 'value')} {what}, in "
                 f"{table.where(bad)}. {remedy}"
             )

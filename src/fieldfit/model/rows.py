@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.curves.curve import covariate_nodes
-from fieldfit.errors import InputError, MissingValues, counted, listing
+from fieldfit.errors import BadRows, InputError, counted, listing
 from fieldfit.formula.syntax import Call, Name, Node
 from fieldfit.formula.table import Table, ordered_codes
 from fieldfit.model.lines import Lines
@@ -57,7 +57,7 @@ def complete_rows(
         places = "; ".join(
             f"'{name}' in {used.where(used.blank([name]))}" for name in incomplete[:5]
         )
-        raise MissingValues(
+        raise BadRows(
             f"Values are missing: {places}. Fill them in, or leave those rows out with "
             "missing='drop' (on the command line, --missing drop)."
         )

@@ -18,7 +18,7 @@ from fieldfit.plots.style import COLOURS, GREY, Panel, Target, chosen, grid_of
 from fieldfit.subsets.ensemble import Ensemble
 from fieldfit.subsets.estimates import Scale
 
-SHOWN = 3  # subsets in colour
+SHOWN = 1  # subsets in colour; more would hide how even each is
 MOST_OTHERS = 9
 Z = 1.96
 
@@ -48,13 +48,13 @@ def _samples(ensemble: Ensemble, ax: Axes) -> None:
     frames = [ensemble.subsets[number].places for number in numbers]
     where = positions(pd.concat(frames), list(frames[0]))
     assert where
-    size = float(np.clip(40 / np.sqrt(len(frames[0])), 1, 4))
+    size = float(np.clip(60 / np.sqrt(len(frames[0])), 1.5, 4))
     parts = np.split(where.points, np.cumsum(list(map(len, frames)))[:-1])
     for k, (number, points) in enumerate(zip(numbers, parts, strict=True)):
         if k < SHOWN:
             ax.plot(
                 *points.T,
-                "os^"[k],
+                "o",
                 color=COLOURS[k],
                 ms=size,
                 mew=0,
@@ -63,7 +63,7 @@ def _samples(ensemble: Ensemble, ax: Axes) -> None:
             )
         else:
             label = "Others" if k == SHOWN else None
-            ax.plot(*points.T, "o", color="0.8", ms=size / 2, mew=0, zorder=1, label=label)
+            ax.plot(*points.T, "o", color="0.7", ms=size / 2, mew=0, zorder=1, label=label)
     ax.legend(title="Subset", loc="center left", bbox_to_anchor=(1, 0.5), markerscale=5 / size)
     is_degrees = projection_for(where.points, where.names, where.crs)
     as_map(ax, where.names, is_degrees.latitude if is_degrees else None)

@@ -4,6 +4,8 @@ Subsets share one realisation of a field, so the spread B between them misses pa
 within each. Their average keeps that shared part, W − B, and 1/J of the rest.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -17,7 +19,7 @@ from fieldfit.subsets.estimates import Scale
 TRIMS = {"mean": 0.0, "trim5": 0.05, "trim10": 0.1}
 COMBINERS = ("calibrated", "inverse_mse", *TRIMS)
 INTERVALS = ("wald", "percentile")
-CONTRADICTED = 0.01  # the chance of so small a spread, below which a covariate is not trusted
+CAUTION = 0.2  # the chance that B's expectation is lower still
 COLUMNS = ["mean", "sd", "median", "lower", "upper"]
 
 
@@ -35,12 +37,14 @@ def variance_of_average(within: Array, between: Array, parts: int, overlap: floa
     return np.asarray(np.maximum(within - (1 - 1 / parts) * between, least * within))
 
 
-def calibrated(estimates: pd.DataFrame, overlap: float, level: float) -> pd.DataFrame:
+def calibrated(
+    estimates: pd.DataFrame, smoothness: Mapping[str, float], overlap: float, level: float
+) -> pd.DataFrame:
     """`estimates` are indexed by subset and name."""
     check_level(level)
     rows, (nodes, weights) = {}, normal_rule()
     for name, own in estimates.groupby(level="name", sort=False):
-        centre, variance = own["centre"].mean(), _variance(own, overlap)
+        centre, variance = own["centre"].mean(), _variance(own, overlap, smoothness.get(name, 1.0))
         scale, reach = Scale(*own.iloc[0][["least", "most"]]), special.ndtri((1 + level) / 2)
         values = scale.back(centre + np.sqrt(variance) * nodes)
         mean, points = weights @ values, centre + np.sqrt(variance) * np.array([0, -reach, reach])
@@ -48,17 +52,14 @@ def calibrated(estimates: pd.DataFrame, overlap: float, level: float) -> pd.Data
     return pd.DataFrame.from_dict(rows, "index", columns=COLUMNS).rename_axis("name")
 
 
-def _variance(own: pd.DataFrame, overlap: float) -> float:
-    """B is noisy. A covariate that no flexible term can imitate shares little, whatever B says."""
+def _variance(own: pd.DataFrame, overlap: float, smoothness: float) -> float:
+    """B is noisy, so a low value that it makes likely is used. A rough covariate shares little."""
     parts, within = len(own), own["variance"].mean()
     if parts < 2 or not within:
         return float(within)
-    between, smoothness = own["centre"].var(), np.clip(own["smoothness"].mean(), 0, 1)
-    variance = float(variance_of_average(within, between, parts, overlap))
-    least_between = within * (1 - smoothness) * (1 - overlap)
-    if special.chdtri(parts - 1, 1 - CONTRADICTED) * least_between > (parts - 1) * between:
-        return variance
-    return min(variance, float(variance_of_average(within, least_between, parts, overlap)))
+    between = own["centre"].var() * (parts - 1) / special.chdtri(parts - 1, CAUTION)
+    unshared = max(between, within * (1 - smoothness) * (1 - overlap))
+    return max(float(variance_of_average(within, unshared, parts, overlap)), between / parts)
 
 
 def by_spread(

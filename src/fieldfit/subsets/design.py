@@ -9,7 +9,7 @@ import numpy as np
 from fieldfit import sample
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
-from fieldfit.formula.syntax import Call, Name, Node, as_written
+from fieldfit.formula.syntax import Call, Literal, Name, Node, as_written
 from fieldfit.formula.table import Table
 from fieldfit.geo.cells import usual_names
 from fieldfit.geo.projection import projection_for
@@ -30,7 +30,8 @@ class Design:
     description: str
     rows: list[Array]  # of each subset, sorted
     overlap: float  # the share of one subset's rows that another has too
-    coordinates: list[str]  # the columns
+    coordinates: list[str]
+    columns: set[str]  # those, and any that hold rows together
 
 
 def design(
@@ -47,7 +48,12 @@ def design(
     names = _coordinates(specification, source, coords)
     if sampling == "balanced" and not names:
         raise InputError("Balanced subsets need coordinates. Name them, as in coords=['x', 'y'].")
-    units, kept = _units(specification, source)
+    nodes = _together(specification, source)
+    together = {name for node in nodes for name in node.names()}
+    kept, units = " and ".join(map(as_written, nodes)), None
+    if nodes:
+        table = Table(source.columns([name for name in source.names if name in together]))
+        units = linked(*(table.labels(node)[0] for node in nodes))
     count = source.rows if units is None else int(units.max()) + 1
     if count < 2 * parts:
         raise InputError(f"There are only {count:,} levels of {kept}, too few for {parts} subsets.")
@@ -75,7 +81,9 @@ def design(
     kind += ", random" if points is None else ", spatially balanced"
     text = f"{parts:,} {kind} subsets of about {size:,} of {source.rows:,} rows"
     overlap = 0.0 if sampling == "partition" else size / source.rows
-    return Design(text + f", with each {kept} whole" * bool(kept), rows, overlap, names)
+    return Design(
+        text + f", with each {kept} whole" * bool(kept), rows, overlap, names, {*names, *together}
+    )
 
 
 def _checked(rows: int, parts: int | None, sampling: str, size: int | None) -> tuple[int, int]:
@@ -123,19 +131,22 @@ def _coordinates(
     return usual_names(name for name in source.names if name not in response)
 
 
-def _units(specification: Specification, source: Source) -> tuple[Array | None, str]:
+def _together(specification: Specification, source: Source) -> list[Node]:
     """Rows that share a true value or a series must stay together."""
-    lines = specification.lines()
-    calls = [(side.measured, "unit") for side in lines.latents.values()] + [
-        (lines.mean.ar, "group")
-    ]
-    found = (dict(call.keywords).get(key) for call, key in calls if call)
-    nodes: list[Node] = list(dict.fromkeys(filter(None, found)))
-    if not nodes:
-        return None, ""
-    names = {name for node in nodes for name in node.names()}
-    table = Table(source.columns([name for name in source.names if name in names]))
-    return linked(*(table.labels(node)[0] for node in nodes)), " and ".join(map(as_written, nodes))
+    lines, found = specification.lines(), list[Node | None]()
+    for options in (
+        dict(side.measured.keywords) for side in lines.latents.values() if side.measured
+    ):
+        is_aligned = options.get("cov") == Literal("aligned") and "cell" in source.names
+        found.append(options.get("unit", Name("cell") if is_aligned else None))
+    if lines.mean.ar:
+        if (group := dict(lines.mean.ar.keywords).get("group")) is None:
+            raise InputError(
+                f"Subsets would thin the one series of {lines.mean.ar}, and change what its "
+                "coefficients mean. Give it group=, such as a column that numbers the weeks."
+            )
+        found.append(group)
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def _points(source: Source, names: list[str], crs: object, units: Array | None) -> Array:

@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from fieldfit import fitting
-from fieldfit.errors import InputError, MissingValues, counted, listing
+from fieldfit.curves.curve import ORIGIN, covariate_nodes
+from fieldfit.errors import BadRows, InputError, counted, listing
 from fieldfit.formula.table import Table
 from fieldfit.io.atomic import replacing
 from fieldfit.linalg import one_thread
@@ -24,10 +25,12 @@ from fieldfit.posterior.result import Result
 from fieldfit.problem import Problem
 from fieldfit.progress import reporting
 from fieldfit.subsets import stacking
+from fieldfit.subsets.checks import bias_problems
 from fieldfit.subsets.design import design
-from fieldfit.subsets.estimates import estimates
+from fieldfit.subsets.estimates import estimates, unwrapped
 from fieldfit.subsets.running import Task, finished, subset_seed
-from fieldfit.subsets.sources import OnDisk, source_of
+from fieldfit.subsets.smoothness import smoothness
+from fieldfit.subsets.sources import OnDisk, Source, source_of
 from fieldfit.terms.margins import Levels
 
 MOST_SHOWN = 2_000  # places of each subset that are kept for a map
@@ -49,6 +52,7 @@ class Subset(NamedTuple):
     places: pd.DataFrame
     problems: tuple[Problem, ...]
     dropped: int  # rows
+    notes: tuple[str, ...]
 
 
 @dataclass
@@ -60,6 +64,7 @@ class Ensemble:
     seed: int
     overlap: float
     sizes: list[int]
+    progress: bool | None
     subsets: dict[int, Subset] = field(default_factory=dict)
     failures: dict[int, str] = field(default_factory=dict)
 
@@ -67,23 +72,43 @@ class Ensemble:
         fit = self.subsets[number].fit
         return storage.load(fit) if isinstance(fit, Path) else replace(fit)
 
-    def results(self) -> Iterator[tuple[int, Result]]:
+    def results(self, stage: str) -> Iterator[tuple[int, Result]]:
         """One at a time, so that only one is in memory with all that it caches."""
-        return ((number, self.result(number)) for number in sorted(self.subsets))
+        with reporting(self.progress) as report:
+            for count, number in enumerate(sorted(self.subsets)):
+                report(stage, count, len(self.subsets))
+                yield number, self.result(number)
 
     @functools.cached_property
     def estimates(self) -> pd.DataFrame:
         parts = {number: self.subsets[number].estimates for number in sorted(self.subsets)}
-        return pd.concat(parts, names=["subset"])
+        return unwrapped(pd.concat(parts, names=["subset"]))
+
+    @functools.cached_property
+    def smoothness(self) -> dict[str, float]:
+        return smoothness(lambda: map(self.result, sorted(self.subsets)))
 
     @functools.cached_property
     def stack(self) -> stacking.Stack:
-        rows = stacking.held_out((each for _, each in self.results()), self.seed, len(self.subsets))
-        return stacking.stack(self.results(), rows, self.seed)
+        rows = stacking.held_out(
+            (each for _, each in self.results("Choosing rows")), self.seed, len(self.subsets)
+        )
+        return stacking.stack(self.results("Stacking"), rows, self.seed)
 
     @functools.cached_property
     def errors(self) -> pd.Series:
-        return pd.Series({n: stacking.squared_error(result) for n, result in self.results()})
+        return pd.Series(
+            {n: stacking.squared_error(result) for n, result in self.results("Weighing")}
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """Those that all the subsets have, and the rows that they dropped."""
+        first, *others = (each.notes for _, each in sorted(self.subsets.items()))
+        dropped = sum(each.dropped for each in self.subsets.values())
+        shared = [note for note in first if all(note in own for own in others)]
+        shared = [note for note in shared if not any(map(str.isdigit, note))]  # a count is its own
+        return shared + [f"The subsets dropped {counted(dropped, 'row')}."] * bool(dropped)
 
     @property
     def problems(self) -> list[Problem]:
@@ -91,7 +116,12 @@ class Ensemble:
         for message in list(dict.fromkeys(self.failures.values()))[:MOST_PROBLEMS]:
             numbers = [n for n, own in sorted(self.failures.items()) if own == message]
             remedy = f"The result rests on {len(self.subsets)} of {len(self.sizes)} subsets."
-            found.append(Problem(f"Subset {listing(numbers, 8)} failed: {message}", remedy))
+            found.append(
+                Problem(
+                    f"Subset{'s' * (len(numbers) > 1)} {listing(numbers, 8)} failed: {message}",
+                    remedy,
+                )
+            )
         if doubts := {
             n: each.problems[0] for n, each in sorted(self.subsets.items()) if each.problems
         }:
@@ -100,7 +130,8 @@ class Ensemble:
                 f"The fit is doubtful in {counted(len(doubts), 'subset')} ({listing(doubts, 8)})."
             )
             found.append(Problem(f"{start} {first.message}", first.remedy))
-        return found
+        one = self.result(min(self.subsets))
+        return [*found, *bias_problems(one, self.estimates, self.smoothness)]
 
 
 @one_thread()
@@ -118,11 +149,14 @@ def fit_ensemble(
     rng = np.random.default_rng(seed)
     plan = design(specification, source, *options[:4], settings.crs, rng)
     sizes = list(map(len, plan.rows))
-    ensemble = Ensemble(specification, plan.description, seed, plan.overlap, sizes)
+    ensemble = Ensemble(
+        specification, plan.description, seed, plan.overlap, sizes, settings.progress
+    )
     if folder is None and isinstance(source, OnDisk):  # the fits together hold all the rows
         folder = Path(tempfile.mkdtemp(prefix="fieldfit-"))
         weakref.finalize(ensemble, shutil.rmtree, folder, ignore_errors=True)
-    names = [name for name in source.names if name in used or name in plan.coordinates]
+    names = [name for name in source.names if name in used or name in plan.columns]
+    context = {**context, **_origin(specification, source, context)}
     alone = replace(settings, executor=None, progress=False)
     tasks = (
         Task(
@@ -140,8 +174,8 @@ def fit_ensemble(
         for count, (k, fit, file) in enumerate(
             finished(tasks, len(sizes), settings.executor, folder), 1
         ):
-            if isinstance(fit, MissingValues):
-                raise fit
+            if isinstance(fit, BadRows):
+                raise InputError(f"{fit} This counts only the rows of one subset.") from None
             if isinstance(fit, Exception):
                 ensemble.failures[k + 1] = str(fit) or type(fit).__name__
             else:
@@ -159,6 +193,19 @@ def _check_columns(
     for name in sorted(specification.column_names() - set(specification.lines().parameters)):
         if name not in context and table.constant(name) is None:
             table.column(name)
+
+
+def _origin(
+    specification: Specification, source: Source, context: Mapping[str, Any]
+) -> dict[str, float]:
+    """A curve counts dates from the first, which must be the same day in all subsets."""
+    lines = specification.lines()
+    for node in covariate_nodes(lines.mean.curve) if lines.mean.curve else ():
+        names = [name for name in source.names if name in (*node.names(), *lines.response.names())]
+        if (table := Table(source.columns(names), context)).is_date(node):
+            days = table.numbers(node, missing=True)[~table.blank(lines.response.names())]
+            return {ORIGIN: float(np.floor(np.nanmin(days)))}
+    return {}
 
 
 def _labelled(frame: pd.DataFrame, rows: Any) -> pd.DataFrame:
@@ -191,7 +238,7 @@ def _subset(result: Result, file: Path | None, coordinates: list[str], size: int
     levels = frozenset((margin.name, level) for margin in factors for level in margin.levels)
     frame = result.table.frame
     places = frame[coordinates].iloc[:: 1 + len(frame) // MOST_SHOWN].copy()
-    found = estimates(result), levels, places, result.problems, size - len(frame)
+    found = estimates(result), levels, places, result.problems, size - len(frame), result.notes
     return Subset(file or replace(result), *found)
 
 

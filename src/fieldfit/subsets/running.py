@@ -72,8 +72,8 @@ def finished(
                 taken = 0
                 for number, task in itertools.islice(numbered, most - len(waiting)):
                     file, taken = folder and task.file_in(folder, number), taken + 1
-                    if file and file.exists():
-                        yield number, storage.load(file), file
+                    if file and (kept := _kept(file)):
+                        yield number, kept, file
                     else:
                         waiting[workers.submit(fit_subset, task)] = number, file
                 if not (waiting or taken):
@@ -84,6 +84,14 @@ def finished(
         finally:
             for future in waiting:
                 future.cancel()
+
+
+def _kept(file: Path) -> Result | None:
+    """A damaged file's subset is fitted again."""
+    try:
+        return storage.load(file)
+    except InputError:
+        return None
 
 
 def _outcome(future: Future[Result], file: Path | None) -> Result | Exception:

@@ -108,6 +108,8 @@ def stacked_prediction(
     variance = variance_of_average(within, between, wanted.count, overlap)
     shrink, centre = np.sqrt(variance / np.maximum(within, 1e-300)), first["mean"].to_numpy() + mean
     ends = {"lower": centre + shrink * (lower - mean), "upper": centre + shrink * (upper - mean)}
+    if what == "response" and result.structure.family.discrete:
+        ends = {name: np.round(end) for name, end in ends.items()}
     return first.assign(mean=centre, sd=np.sqrt(variance), **ends, extrapolated=wanted.outside)
 
 

@@ -142,6 +142,11 @@ class Term:
         """Further quantities to report, from the draws of each hyperparameter."""
         return {}
 
+    @property
+    def periods(self) -> dict[str, float]:
+        """Of the `derived` quantities that are angles."""
+        return {}
+
     def problems(self, fitted: "Fitted") -> Iterator[Problem]:
         """Reasons to doubt the term."""
         return iter(())

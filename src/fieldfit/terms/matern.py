@@ -116,6 +116,10 @@ class Matern(Field):
             f"{self.label}.angle": np.degrees(doubled / 2),
         }
 
+    @property
+    def periods(self) -> dict[str, float]:
+        return {f"{self.label}.angle": 180.0}
+
     def marginal_basis(self, table: Table) -> Marginal:
         covariates = [margin.read(table) for margin in self.margins]
         outside = self.places.mesh.locate(covariates[-1])[0] < 0
