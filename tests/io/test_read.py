@@ -181,7 +181,12 @@ def test_refusals_name_the_cause(load, content, message):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("a.xlsx", "Excel"), ("a.parquet", "not a complete Parquet"), ("a.xml", "must end"), ("a.csv.gz", "gzip")],
+    [
+        ("a.xlsx", "Excel"),
+        ("a.parquet", "not a complete Parquet"),
+        ("a.xml", "must end"),
+        ("a.csv.gz", "gzip"),
+    ],
 )
 def test_other_formats_are_refused(load, name, message):
     with pytest.raises(InputError, match=message):
