@@ -224,7 +224,7 @@ def test_a_failure_loses_only_its_own_part(small, tmp_path, monkeypatch):
         raise ff.InputError("There are too few rows.")
 
     monkeypatch.setattr(residuals, "_pit", broken)
-    monkeypatch.setattr(tables, "criteria_and_doubt", refused)
+    monkeypatch.setattr(tables, "pointwise", refused)
     before = plt.get_fignums()
     with pytest.warns(ff.FitWarning, match="lacks 'Calibration'.*secret"):
         page = reported(small, tmp_path)
