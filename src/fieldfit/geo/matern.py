@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import spsolve_triangular
 
 from fieldfit.arrays import Array, distinct, row_keys
-from fieldfit.errors import InputError
+from fieldfit.errors import InputError, counted
 from fieldfit.geo.cells import usual_names
 from fieldfit.geo.conditionals import condition, new_conditionals
 from fieldfit.geo.covariance import JITTER, MAX_SMOOTHNESS, correlation_matrix
@@ -103,7 +103,12 @@ def planar_points(coords: Any) -> Array:
         names = usual_names(frame) if frame.shape[1] > 2 else list(frame)
         coords, crs, width = frame[names] if names else frame, frame_crs(frame), len(names) or 2
     points = numeric_columns(coords, width, "coords")
-    if not (len(points) and np.isfinite(points).all()):
-        raise InputError("coords must have at least one point, and no blank or infinite values.")
+    if not len(points):
+        raise InputError("coords must have at least one point.")
+    if (blank := ~np.isfinite(points).all(axis=1)).any():
+        raise InputError(
+            f"{' and '.join(names) or 'coords'} must have no blank or infinite values, unlike "
+            f"{counted(blank.sum(), 'row')}, first row {blank.argmax()} (the first row is 0)."
+        )
     projection = projection_for(points, names, crs) if names else None
     return projection.to_plane(points) if projection else points
