@@ -30,7 +30,7 @@ class InMemory:
 
 
 class OnDisk:
-    """Its rows are labelled by their numbers in the file."""
+    """A Parquet file, of which only the wanted columns and rows are read."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = path
@@ -49,13 +49,13 @@ class OnDisk:
             files = [Path(folder) / str(number) for number in range(len(rows))]
             with reading(self._path) as file, parquet.opened(file) as opened:
                 _deal(opened.iter_batches(ROWS_AT_ONCE, columns=list(names)), rows, files)
-            for own, file in zip(rows, files, strict=True):
+            for file in files:
                 with file.open("rb") as stream:
                     pieces = []
                     while stream.peek(1):
                         pieces.append(pa.ipc.open_stream(stream).read_all())
                 file.unlink()
-                yield parquet.as_frame(pa.concat_tables(pieces)).set_axis(own)
+                yield parquet.as_frame(pa.concat_tables(pieces))
 
 
 def _deal(batches: Iterator[Any], rows: Sequence[Array], files: Sequence[Path]) -> None:

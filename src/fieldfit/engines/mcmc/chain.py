@@ -27,8 +27,8 @@ from fieldfit.model.ordering import analysis_of
 from fieldfit.model.structure import Structure
 
 MAX_FACTOR_ENTRIES = 50_000_000
-# A latent covariate's own parameters mix far faster than the response's, so they can wait.
 PRECISE = 0.05  # the share of error in the variance of the units' readings
+# A latent covariate's own parameters mix far faster than the response's, so they can wait.
 SIDE_PERIOD = 4
 # True values and a scale crawl together, but cost little beside a field. So they take many turns.
 ROW_COST, MOST_ROUNDS = 400, 60
