@@ -1,9 +1,9 @@
 """The subsemble poster's 24 conditions, for each way of combining the subsets.
 
 The poster gives no sizes. Here 1,000 random points lie in a square of side 40. Its exponential
-range r is half of ours. The overlapping subsets have a tenth of the rows each, and each condition
-is also run with a partition. Two conditions get 5 and 20 subsets for every other data set.
-Every tenth data set also gets a full-data fit, for the widths.
+range r is half of ours. The overlapping subsets have a fifth of the rows each, so that ten of them
+hold 89% of the rows. Each field is also run with a partition, and two fields with 5 and 20 parts
+for every other data set. Every fifth data set also gets a full-data fit, for the widths.
 
 Usage: python studies/subsemble.py FOLDER [data sets]
 Each data set's results are kept in the folder, so the study resumes. It writes subsemble.csv.
@@ -20,7 +20,7 @@ import pandas as pd
 
 import fieldfit as ff
 
-ROWS, SIDE, FULL_EVERY = 1_000, 40, 10
+ROWS, OVERLAPPING_ROWS, SIDE, FULL_EVERY = 1_000, 200, 40, 5
 FORMULA = "z ~ x1 + x2 + gp(x, y, nu=0.5, name='field')"
 FIELDS = list(itertools.product(["gaussian", "poisson"], [1, 2], [5, 10, 20]))
 OTHER_PARTS = [("gaussian", 1, 10), ("poisson", 2, 10)]
@@ -72,6 +72,7 @@ def one(folder, number, condition):
         condition in OTHER_PARTS and number % 2 == 0
     ):
         options = {"family": family, "engine": "laplace", "seed": number, "progress": False}
+        options["size"] = None if sampling == "partition" else OVERLAPPING_ROWS
         with ThreadPoolExecutor(1) as serial:
             found = ff.subsemble(
                 FORMULA, data, parts=parts, sampling=sampling, executor=serial, **options
