@@ -146,7 +146,7 @@ def refit(result: Result, hidden: Array, seed: np.random.SeedSequence, report: R
     training, rest = result.table.take(~is_hidden), result.table.take(is_hidden)
     order = np.flatnonzero(~is_hidden)[standard_order(training, result.columns)]
     if structure.latents:
-        own = structure.response.expression.names()
+        own = structure.response.names()
         names = [name for name in result.columns if name not in own]
         order = np.r_[order, np.flatnonzero(is_hidden)[standard_order(rest, names)]]
     built = build(structure, result.table.take(order), is_hidden[order])
@@ -200,11 +200,7 @@ def chosen_seed(seed: int | None) -> int:
 def _refuse_improper(frozen: Frozen) -> None:
     structure = frozen.structure
     priors = [p.prior for term in structure.predictors[0].terms for p in term.parameters()]
-    if (
-        structure.family.discrete
-        and not structure.composed
-        and any(prior.kind == "flat" for prior in priors)
-    ):
+    if structure.separable and any(prior.kind == "flat" for prior in priors):
         found = separating(structure, frozen.table)
         if found and all(parameter.prior.kind == "flat" for parameter in found[0]):
             raise InputError(

@@ -90,10 +90,10 @@ class Experiment:
     def prior(self, count):
         state = State(np.zeros((count, self.structure.size)), {})
         values = state.values
-        for _, index, parameter, exponentiate in self.structure.named():
+        for _, index, parameter, link in self.structure.named():
             if parameter:
                 draws = self._draw(parameter, count)
-                values[:, index] = np.log(draws) if exponentiate else draws
+                values[:, index] = link.apply(draws)
         for term, coefficients, hyperparameters in self.structure.placed():
             if term.hyperparameters:
                 root = np.linalg.cholesky(prior_precision(term, values[:, hyperparameters]))

@@ -135,7 +135,7 @@ def free_numbers(structure):
 def log_prior(named, values):
     """The normalised density of log θ if θ is positive, and otherwise of θ."""
     law, lower = twin.distribution(named.parameter.prior), named.parameter.lower
-    value = np.exp(values[named.position]) if named.exponentiate else values[named.position]
+    value = named.link.inverse(values[named.position])
     return law.logpdf(value) - law.logsf(lower) + (np.log(value) if lower == 0 else 0)
 
 
@@ -148,7 +148,7 @@ def grid(fit, count):
         axis, step = np.linspace(
             line.min() - line.std(), line.max() + line.std(), count, True, True
         )
-        axes.append(np.exp(axis) if positive and not named.exponentiate else axis)
+        axes.append(np.exp(axis) if positive and named.link.name == "identity" else axis)
         log_cell += np.log(step)
     values = np.tile(typical_values(structure), (count ** len(free), 1))
     values[:, [named.position for named in free]] = list(itertools.product(*axes))
@@ -228,8 +228,8 @@ def test_gaussian_fit_agrees_with_quadrature(formula, priors, log_slope):
         np.array, zip(*map(dense.gaussian, values), strict=True)
     )
     weights, summary = special.softmax(log_masses + log_density), fit.summary()
-    for name, position, _, exponentiate in free_numbers(dense.structure):
-        column = np.exp(values[:, position]) if exponentiate else values[:, position]
+    for name, position, _, link in free_numbers(dense.structure):
+        column = link.inverse(values[:, position])
         assert_moments(*summary.loc[name, ["mean", "sd"]], weights, column)
     assert_moments(*fit.predict(what="link")[["mean", "sd"]].T.values, weights, mean, variance)
 

@@ -38,7 +38,54 @@ RESPONSES = {
     ),
     "poisson": lambda _, log_mu: stats.poisson(np.exp(log_mu)),
     "binomial": lambda trials, logit: stats.binom(np.int64(trials), special.expit(logit)),
+    "student_t": lambda _, mu, log_sigma, log_nu: stats.t(np.exp(log_nu), mu, np.exp(log_sigma)),
+    "gamma": lambda _, log_mu, log_phi: stats.gamma(np.exp(log_phi), 0, np.exp(log_mu - log_phi)),
+    "lognormal": lambda *given: RESPONSES["gaussian"](*given),  # of the logarithm
+    "negative_binomial": lambda _, log_mu, log_phi: stats.nbinom(
+        np.exp(log_phi), special.expit(log_phi - log_mu)
+    ),
+    "zero_inflated_poisson": lambda _, log_mu, zi: Inflated(RESPONSES["poisson"](1, log_mu), zi),
+    "hurdle_gamma": lambda _, *eta: Inflated(RESPONSES["gamma"](1, *eta[:2]), eta[2]),
+    "zero_one_inflated_beta": lambda _, *eta: Inflated(RESPONSES["beta"](1, *eta[:2]), *eta[2:]),
 }
+
+
+class Inflated:
+    """One of SciPy's distributions, or else an exact 0 or 1, with the logits of those chances."""
+
+    def __init__(self, law, of_end, of_one=-np.inf):
+        self.law, self.rest, end = law, special.expit(-of_end), special.expit(of_end)
+        self.zero, self.one = end * special.expit(-of_one), end * special.expit(of_one)
+        self.ends = [0.0] if np.all(of_one == -np.inf) else [0.0, 1.0]
+
+    def logpdf(self, y):
+        at_end = self.zero * (y == 0) + self.one * (y == 1)
+        with np.errstate(divide="ignore"):
+            if hasattr(self.law, "pmf"):
+                return np.logaddexp(np.log(at_end), np.log(self.rest) + self.law.logpmf(y))
+            inside = np.log(self.rest) + self.law.logpdf(np.where(np.isin(y, self.ends), 0.5, y))
+            return np.where(np.isin(y, self.ends), np.log(at_end), inside)
+
+    def cdf(self, y):
+        return self.zero * (y >= 0) + self.one * (y >= 1) + self.rest * self.law.cdf(y)
+
+    def sf(self, y):
+        return self.zero * (y < 0) + self.one * (y < 1) + self.rest * self.law.sf(y)
+
+    def ppf(self, p):
+        share = (p - self.zero) / self.rest
+        inside = self.law.ppf(np.clip(share, 1e-12, 1 - 1e-12))
+        return np.where(share <= 0, 0.0, np.where(share >= 1, 1.0, inside))
+
+    def rvs(self, random_state):
+        return self.ppf(random_state.random(np.shape(self.law.mean() + self.zero)))
+
+    def mean(self):
+        return self.one + self.rest * self.law.mean()
+
+    def std(self):
+        square = self.one + self.rest * (self.law.var() + self.law.mean() ** 2)
+        return np.sqrt(square - self.mean() ** 2)
 
 
 def distribution(prior):
@@ -47,6 +94,29 @@ def distribution(prior):
 
 def log_density(law, y):
     return law.logpmf(y) if hasattr(law, "logpmf") else law.logpdf(y)
+
+
+def chance_of(family, law, y):
+    """P(Y = y)."""
+    return np.exp(log_density(law, y)) * (family.discrete | np.isin(y, family.atoms))
+
+
+def beyond(family, law, y, side):
+    """The probability of lying strictly below y (−1) or above it (1)."""
+    if side > 0:
+        return law.sf(y)
+    if family.atoms:
+        return law.zero * (y > 0) + law.one * (y > 1) + law.rest * law.law.cdf(y)
+    return law.cdf(np.ceil(y) - 1 if family.discrete else y)
+
+
+def log_likelihood(family, law, y, side):
+    found = log_density(law, y)
+    for each in set(np.ravel(side)) - {0}:
+        with np.errstate(divide="ignore"):  # SciPy skips the NaNs, which saves time
+            logs = np.log(beyond(family, law, np.where(side == each, y, np.nan), each))
+        found = np.where(side == each, logs, found)
+    return found
 
 
 def example(rows=18, groups=6, seed=0):

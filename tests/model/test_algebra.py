@@ -114,7 +114,7 @@ def test_cross_products_follow_weights_and_true_values(formula):
 def test_prior_precision(formula):
     model = Shaken(formula)
     for predictor, component, _ in model.predictors():
-        if not predictor.terms[0].logged:
+        if predictor.terms[0].link.name == "identity":
             blocks = [
                 twin.precision(term, model.values[own])
                 if term.hyperparameters
@@ -209,13 +209,13 @@ def test_log_joint():
             eta = [twin.linear_predictor(p, model.table, values, model.truths) for p in predictors]
             total += twin.RESPONSES["gaussian"](1, *eta).logpdf(y).sum()
         named = structure.reported(values.take)
-        for name, index, parameter, exponentiate in structure.named():
+        for name, index, parameter, link in structure.named():
             if parameter is None:
                 total += stats.norm.logpdf(
                     named[name], 0, named["ridge(u, v).sd"] / DATA[name].std(ddof=0)
                 )
             elif name != "ridge(u, v).sd":
                 total += twin.distribution(parameter.prior).logpdf(named[name])
-                total += values[index] * exponentiate
+                total += values[index] * (link.name == "log")
         gaps.append(log_joint(model.built, np.zeros(len(values))) - total)
     assert np.ptp(gaps) < 1e-8

@@ -6,6 +6,7 @@ import pytest
 import scoringrules as rules
 from scipy import integrate, special, stats
 
+from fieldfit.families.observed import Observed
 from fieldfit.posterior.row_mixture import RowMixture
 from fieldfit.validation import intervals
 from fieldfit.validation.scores import scored
@@ -25,7 +26,8 @@ def scores(formula, family, eta, z, weights=None, sd=0.0, trials=1.0):
     structure = quick(formula, DATA, draws=10, family=family)._result.structure
     mixture = RowMixture.of_draws(np.arange(len(z)), np.array(eta), weights)
     mixture = mixture._replace(sd=np.broadcast_to(sd, mixture.sd.shape))
-    return pd.DataFrame(scored(mixture, structure, z * 1.0, trials * np.ones(len(z)), 0.9))
+    observed = Observed.exact(z * 1.0, trials * np.ones(len(z)))
+    return pd.DataFrame(scored(mixture, structure, observed, 0.9))
 
 
 def assert_matches(found, law, y, crps, squared_norm, rtol=2e-4):

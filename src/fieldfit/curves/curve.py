@@ -9,12 +9,12 @@ from fieldfit.arrays import Array
 from fieldfit.curves.shapes import SHAPES
 from fieldfit.curves.tape import Tape, evaluate, new_tape
 from fieldfit.errors import InputError
-from fieldfit.families.base import IDENTITY, LOG, Link
 from fieldfit.formula.options import Options, numbers
 from fieldfit.formula.parser import parse_expression
 from fieldfit.formula.syntax import Call, Name, Node, as_written, substituted
 from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
+from fieldfit.priors.links import IDENTITY, LOG, Link
 from fieldfit.terms.margins import Value
 
 ORIGIN = "curve.origin"  # in the context: the day from which dates count, if not the first

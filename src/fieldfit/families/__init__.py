@@ -4,14 +4,28 @@ from fieldfit.errors import InputError, choices
 from fieldfit.families.base import Family
 from fieldfit.families.beta import Beta
 from fieldfit.families.binomial import Binomial
+from fieldfit.families.gamma import Gamma
 from fieldfit.families.gaussian import Gaussian
+from fieldfit.families.hurdle_gamma import HurdleGamma
+from fieldfit.families.lognormal import Lognormal
+from fieldfit.families.negative_binomial import NegativeBinomial
 from fieldfit.families.poisson import Poisson
+from fieldfit.families.student_t import StudentT
+from fieldfit.families.zero_inflated_poisson import ZeroInflatedPoisson
+from fieldfit.families.zero_one_inflated_beta import ZeroOneInflatedBeta
 
 FAMILIES: dict[str, Family] = {
     "gaussian": Gaussian(),
     "beta": Beta(),
     "poisson": Poisson(),
     "binomial": Binomial(),
+    "student_t": StudentT(),
+    "gamma": Gamma(),
+    "lognormal": Lognormal(),
+    "negative_binomial": NegativeBinomial(),
+    "zero_inflated_poisson": ZeroInflatedPoisson(),
+    "zero_one_inflated_beta": ZeroOneInflatedBeta(),
+    "hurdle_gamma": HurdleGamma(),
 }
 
 

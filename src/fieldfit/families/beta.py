@@ -4,26 +4,40 @@ The variance is mu (1 − mu)/(1 + phi) (Ferrari and Cribari-Neto's parameterisa
 """
 
 import math
-from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
-from fieldfit.arrays import Array
+from fieldfit.arrays import Array, Vector
 from fieldfit.compiled import inlined, kernel
+from fieldfit.compiled.incomplete import betainc
 from fieldfit.compiled.special import clamp, exp, gamma_functions, log
-from fieldfit.families.base import DENSITY, LOG, LOGIT, SCORE, WEIGHT, Family, Link, Reference, Rows
-from fieldfit.priors.choice import Parameter
-from fieldfit.priors.distributions import lognormal, student_t
+from fieldfit.families.base import (
+    DENSITY,
+    SCORE,
+    WEIGHT,
+    Family,
+    Faults,
+    Reference,
+    Role,
+    Rows,
+    precision_reference,
+)
+from fieldfit.priors.links import LOG, LOGIT
+
+
+@inlined
+def _odds_and_precision(logit: float, log_phi: float) -> tuple[float, float]:
+    """Past these limits the log Γ terms cancel to noise, or their products overflow."""
+    return exp(clamp(logit, -100.0, 100.0)), exp(clamp(log_phi, -100.0, 27.0))
 
 
 @inlined
 def _rows(rows: Rows, order: int) -> None:
     logs, eta, out, score, weight = rows.extra, rows.eta, rows.log_density, rows.score, rows.weight
     for i in range(len(out)):
-        # Past these limits the log Γ terms cancel to noise, or their products overflow.
-        odds, phi = exp(clamp(eta[0, i], -100.0, 100.0)), exp(clamp(eta[1, i], -100.0, 27.0))
+        odds, phi = _odds_and_precision(eta[0, i], eta[1, i])
         rest = 1 / (1 + odds)
         b = phi * rest
         a = b * odds
@@ -53,12 +67,22 @@ def evaluate(rows: Rows, order: int) -> None:
         _rows(rows, WEIGHT)
 
 
-class Beta(Family):
-    links: ClassVar[dict[str, Link]] = {"mu": LOGIT, "phi": LOG}
-    modifiers = ("bounds",)
-    evaluate = staticmethod(evaluate)
+@kernel
+def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
+    odds, phi = _odds_and_precision(eta[0], eta[1])
+    b, x = phi / (1 + odds), clamp(y, 0.0, 1.0)
+    return float(betainc(b, b * odds, 1 - x) if upper else betainc(b * odds, b, x))
 
-    def faults(self, y: Array, trials: Array) -> Iterator[tuple[Array, str, str]]:
+
+class Beta(Family):
+    roles: ClassVar[dict[str, Role]] = {
+        "mu": Role(LOGIT, "the mean"),
+        "phi": Role(LOG, "the precision"),
+    }
+    evaluate, tail = staticmethod(evaluate), staticmethod(tail)
+    modifiers = ("bounds",)
+
+    def faults(self, y: Array, trials: Array) -> Faults:
         yield (
             (y < 0) | (y > 1),
             "outside the Beta's interval",
@@ -68,40 +92,28 @@ class Beta(Family):
             (y == 0) | (y == 1),
             "exactly at an end of the Beta's interval",
             "A Beta cannot produce those. Widen the interval with 'y | bounds(low, high)' if the "
-            "ends are only rounding; real zeros and ones need a zero-one-inflated family.",
+            "ends are only rounding; real zeros and ones need family='zero_one_inflated_beta'.",
         )
 
     def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:
         mean = float(np.mean(y))
-        # Covariates only raise the precision above this moment estimate, often by far.
-        phi = max(mean * (1 - mean) / float(np.var(y)) - 1, 0.1)
-        alone = Parameter("phi", student_t(1, 0, 10 * phi), phi, phi, 0.0), lognormal(0, 10)
         centre = float(special.logit(mean) - np.mean(offset))
-        return Reference(centre), Reference(math.log(phi), alone=alone)
+        return Reference(centre), precision_reference(mean * (1 - mean) / float(np.var(y)) - 1)
 
     def prepare(self, y: Array, trials: Array) -> list[Array]:
         return [np.log(y), np.log1p(-y)]
-
-    def to_line(self, y: Array) -> Array:
-        return np.asarray(special.logit(y))
 
     def from_line(self, u: Array) -> tuple[Array, Array | float, list[Array]]:
         logs = [special.log_expit(u), special.log_expit(-u)]
         return special.expit(u), logs[0] + logs[1], logs
 
     def too_peaked(self, theta: list[Array]) -> Array | bool:
-        return np.asarray(np.minimum(*_shapes(*theta)) <= 0.5)
-
-    def cdf(self, y: Array, theta: list[Array], trials: Array) -> Array:
-        return np.asarray(special.betainc(*_shapes(*theta), y))
-
-    def survival(self, y: Array, theta: list[Array], trials: Array) -> Array:
-        return np.asarray(special.betainc(*_shapes(*theta)[::-1], 1 - y))
+        return np.asarray(np.minimum(*_shapes(theta)) <= 0.5)
 
     def simulate(self, theta: list[Array], trials: Array, rng: np.random.Generator) -> Array:
-        return rng.beta(*_shapes(*theta))
+        return rng.beta(*_shapes(theta))
 
 
-def _shapes(mu: Array, phi: Array) -> tuple[Array, Array]:
-    # Far outside the data, mu rounds to 0 or 1.
+def _shapes(theta: list[Array]) -> tuple[Array, Array]:
+    mu, phi = theta[:2]  # far outside the data, mu rounds to 0 or 1
     return np.maximum(mu * phi, 1e-300), np.maximum((1 - mu) * phi, 1e-300)

@@ -1,38 +1,41 @@
 """y ~ Binomial(trials, mu), with the logit link."""
 
-from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
-from fieldfit.arrays import Array
-from fieldfit.compiled import kernel
-from fieldfit.compiled.special import exp, log
-from fieldfit.families.base import LOGIT, Family, Link, Reference, Rows, count_faults
+from fieldfit.arrays import Array, Vector
+from fieldfit.compiled import kernel, vectors
+from fieldfit.compiled.incomplete import betainc
+from fieldfit.families.base import Family, Faults, Reference, Role, Rows, count_faults
+from fieldfit.families.outcomes import add_outcomes, chance
+from fieldfit.priors.links import LOGIT
 
 
 @kernel
 def evaluate(rows: Rows, order: int) -> None:
-    y, extra, eta = rows.y, rows.extra, rows.eta
-    out, score, weight = rows.log_density, rows.score, rows.weight
-    for i in range(len(y)):
-        trials, log_choose, logit = extra[0, i], extra[1, i], eta[0, i]
-        odds = exp(-abs(logit))  # of the less likely outcome, so that nothing overflows
-        likelier = 1 / (1 + odds)
-        softplus = 0.5 * (logit + abs(logit)) + log(1 + odds)
-        out[i] = log_choose + y[i] * logit - trials * softplus
-        score[0, i] = y[i] - trials * likelier * (1.0 if logit > 0 else odds)
-        weight[0, i] = trials * odds * likelier * likelier
+    trials, log_choose = rows.extra[0], rows.extra[1]
+    vectors.copy(rows.log_density, log_choose)
+    add_outcomes(rows, 0, rows.y, trials)
+
+
+@kernel
+def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
+    """Fewer successes than y are more failures than trials − y."""
+    fewest = np.floor(y if upper else trials - y) + 1
+    if not 0 < fewest <= trials:
+        return 1.0 if fewest <= 0 else 0.0
+    return float(betainc(fewest, trials - fewest + 1, chance(eta[0] if upper else -eta[0])))
 
 
 class Binomial(Family):
-    links: ClassVar[dict[str, Link]] = {"mu": LOGIT}
+    roles: ClassVar[dict[str, Role]] = {"mu": Role(LOGIT, "the chance of success")}
+    evaluate, tail = staticmethod(evaluate), staticmethod(tail)
     modifiers = ("trials",)
     discrete = True
-    evaluate = staticmethod(evaluate)
 
-    def faults(self, y: Array, trials: Array) -> Iterator[tuple[Array, str, str]]:
+    def faults(self, y: Array, trials: Array) -> Faults:
         usage = "Give the count and its total as in 'successes | trials(n) ~ ...'."
         yield from count_faults(y, f"{usage} For a continuous share, use family='beta'.")
         yield y > trials, "above the number of trials", usage
@@ -46,14 +49,6 @@ class Binomial(Family):
 
     def extreme(self, y: Array, trials: Array) -> Array:
         return np.asarray(1.0 * (y == trials) - (y == 0))
-
-    def cdf(self, y: Array, theta: list[Array], trials: Array) -> Array:
-        inside = special.betainc(trials - y, y + 1, 1 - theta[0])
-        return np.where(y < 0, 0.0, np.where(y >= trials, 1.0, inside))
-
-    def survival(self, y: Array, theta: list[Array], trials: Array) -> Array:
-        inside = special.betainc(y + 1, trials - y, theta[0])
-        return np.where(y < 0, 1.0, np.where(y >= trials, 0.0, inside))
 
     def simulate(self, theta: list[Array], trials: Array, rng: np.random.Generator) -> Array:
         return rng.binomial(trials.astype(np.int64), theta[0]).astype(float)

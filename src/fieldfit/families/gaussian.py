@@ -1,27 +1,16 @@
 """y ~ N(mu, sigma²), with the identity link for mu and the log link for sigma."""
 
 import math
-from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
-from scipy import special
 
-from fieldfit.arrays import Array
+from fieldfit.arrays import Array, Vector
 from fieldfit.compiled import inlined, kernel
 from fieldfit.compiled.special import HALF_LOG_TWO_PI, exp
-from fieldfit.families.base import (
-    DENSITY,
-    IDENTITY,
-    LOG,
-    SCORE,
-    WEIGHT,
-    Family,
-    Link,
-    Reference,
-    Rows,
-)
+from fieldfit.families.base import DENSITY, SCORE, WEIGHT, Family, Faults, Reference, Role, Rows
 from fieldfit.priors.choice import CLASSIC_SD, Parameter, default_sd
+from fieldfit.priors.links import IDENTITY, LOG
 
 
 @inlined
@@ -47,24 +36,31 @@ def evaluate(rows: Rows, order: int) -> None:
         _rows(rows, WEIGHT)
 
 
-class Gaussian(Family):
-    links: ClassVar[dict[str, Link]] = {"mu": IDENTITY, "sigma": LOG}
-    quadratic = True
-    evaluate = staticmethod(evaluate)
+@kernel
+def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
+    z = (y - eta[0]) * math.exp(-eta[1])
+    return 0.5 * math.erfc((z if upper else -z) / math.sqrt(2))
 
-    def faults(self, y: Array, trials: Array) -> Iterator[tuple[Array, str, str]]:
+
+def location_references(centre: float, sd: float) -> tuple[Reference, Reference]:
+    alone = Parameter("sigma", default_sd(sd), sd, sd, 0.0), CLASSIC_SD
+    return Reference(centre, sd), Reference(math.log(sd), alone=alone)
+
+
+class Gaussian(Family):
+    roles: ClassVar[dict[str, Role]] = {
+        "mu": Role(IDENTITY, "the mean"),
+        "sigma": Role(LOG, "the standard deviation"),
+    }
+    evaluate, tail = staticmethod(evaluate), staticmethod(tail)
+    quadratic = True
+
+    def faults(self, y: Array, trials: Array) -> Faults:
         yield np.abs(y) > 1e100, "beyond ±1e100", "Use larger units."
 
     def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:
         sd = float(np.std(y - offset)) or float(np.std(y))
-        alone = Parameter("sigma", default_sd(sd), sd, sd, 0.0), CLASSIC_SD
-        return Reference(float(np.mean(y - offset)), sd), Reference(math.log(sd), alone=alone)
-
-    def cdf(self, y: Array, theta: list[Array], trials: Array) -> Array:
-        return np.asarray(special.ndtr((y - theta[0]) / theta[1]))
-
-    def survival(self, y: Array, theta: list[Array], trials: Array) -> Array:
-        return np.asarray(special.ndtr((theta[0] - y) / theta[1]))
+        return location_references(float(np.mean(y - offset)), sd)
 
     def simulate(self, theta: list[Array], trials: Array, rng: np.random.Generator) -> Array:
         return np.asarray(theta[0] + theta[1] * rng.standard_normal(theta[0].shape))

@@ -1,15 +1,16 @@
 """y ~ Poisson(mu), with the log link."""
 
-from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
-from fieldfit.arrays import Array
+from fieldfit.arrays import Array, Vector
 from fieldfit.compiled import kernel
+from fieldfit.compiled.incomplete import gammainc, gammaincc
 from fieldfit.compiled.special import exp
-from fieldfit.families.base import LOG, Family, Link, Reference, Rows, count_faults
+from fieldfit.families.base import Family, Faults, Reference, Role, Rows, count_faults
+from fieldfit.priors.links import LOG
 
 
 @kernel
@@ -22,12 +23,20 @@ def evaluate(rows: Rows, order: int) -> None:
         score[0, i], weight[0, i] = y[i] - mu, mu
 
 
-class Poisson(Family):
-    links: ClassVar[dict[str, Link]] = {"mu": LOG}
-    discrete = True
-    evaluate = staticmethod(evaluate)
+@kernel
+def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
+    mu, count = exp(eta[0]), np.floor(y) + 1 if upper else np.ceil(y)
+    if count <= 0:
+        return 1.0 if upper else 0.0
+    return float(gammainc(count, mu) if upper else gammaincc(count, mu))
 
-    def faults(self, y: Array, trials: Array) -> Iterator[tuple[Array, str, str]]:
+
+class Poisson(Family):
+    roles: ClassVar[dict[str, Role]] = {"mu": Role(LOG, "the mean")}
+    evaluate, tail = staticmethod(evaluate), staticmethod(tail)
+    discrete = True
+
+    def faults(self, y: Array, trials: Array) -> Faults:
         return count_faults(y, "For a rate, model the count with offset(log(exposure)).")
 
     def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:
@@ -38,12 +47,6 @@ class Poisson(Family):
 
     def extreme(self, y: Array, trials: Array) -> Array:
         return np.where(y == 0, -1.0, 0.0)
-
-    def cdf(self, y: Array, theta: list[Array], trials: Array) -> Array:
-        return np.where(y < 0, 0.0, special.pdtr(y, theta[0]))
-
-    def survival(self, y: Array, theta: list[Array], trials: Array) -> Array:
-        return np.where(y < 0, 1.0, special.pdtrc(y, theta[0]))
 
     def simulate(self, theta: list[Array], trials: Array, rng: np.random.Generator) -> Array:
         # NumPy's generator stops at about 9e18, which only a wild extrapolation reaches.

@@ -1,6 +1,5 @@
 """A structure joined with rows of data: the arrays and kernels that an engine works on."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,6 +8,7 @@ from fieldfit.arrays import Array, Indices, Vector, indices, shared
 from fieldfit.compiled import Record, kernel
 from fieldfit.families.base import DENSITY
 from fieldfit.families.gaussian import Gaussian
+from fieldfit.families.observed import Observed
 from fieldfit.formula.table import Table
 from fieldfit.model.coefficient_prior import correction, gaussian_log_density, unknowns
 from fieldfit.model.component import Component, coefficients_of, new_component, predict
@@ -59,10 +59,10 @@ def build(structure: Structure, table: Table, hidden: Array | None = None) -> Bu
     Units are numbered as by `units_of`.
     """
     family, values = structure.family, typical_values(structure)
-    y = structure.response.read(table)
-    seen = ~np.isnan(y) if hidden is None else ~(np.isnan(y) | hidden)
+    observed = structure.response.observed(table)
+    seen = ~np.isnan(observed.z) if hidden is None else ~(np.isnan(observed.z) | hidden)
     fitted = table.take(seen)
-    response = new_likelihood(family, y[seen], structure.response.read_trials(fitted))
+    response = new_likelihood(family, observed.take(seen))
     units = {latent.name: units_of(latent.readings.unit, table) for latent in structure.latents}
     truths = {name: np.zeros(len(each.first_row)) for name, each in units.items()}
 
@@ -70,21 +70,21 @@ def build(structure: Structure, table: Table, hidden: Array | None = None) -> Bu
         return {name: Truth(truths[name], units[name].of_row[rows]) for name in truths}
 
     if structure.composed:
-        response = composed = new_composed(structure, fitted, response.current, values)
+        response = composed = new_composed(structure, fitted, response, values)
         components: list[Component] = [
             new_joined(structure, fitted, seen_from(seen), values, composed)
         ]
     else:
         components = [
             new_component(
-                p, fitted, seen_from(seen), values, response, k, family.quadratic and not k
+                p, fitted, seen_from(seen), values, response, k, structure.quadratic and not k
             )
             for k, p in enumerate(structure.predictors)
         ]
     rows_of, lines = {response: seen}, []
     for latent in structure.latents:
         truth, rows = truths[latent.name], units[latent.name].first_row
-        lines.append(line := new_likelihood(Gaussian(), truth, np.ones(len(truth))))
+        lines.append(line := new_likelihood(Gaussian(), Observed.exact(truth)))
         rows_of[line] = rows
         components += [
             new_component(p, table.take(rows), seen_from(rows), values, line, k, quadratic=k == 0)
@@ -133,10 +133,10 @@ def _uses(truth: Array, likelihood: Likelihood, components: list[Component]) -> 
 def typical_values(structure: Structure) -> Array:
     """A plausible state that every prior allows."""
     values = np.zeros(structure.size)
-    for _, index, parameter, exponentiate in structure.named():
+    for _, index, parameter, link in structure.named():
         if parameter:
             value = parameter.allowed(parameter.typical)
-            values[index] = math.log(value) if exponentiate else value
+            values[index] = link.apply(value)
     for latent in structure.latents:
         start, shifts = latent.readings.start, [s.typical for s in latent.readings.shifts]
         values[start : start + len(shifts)] = shifts

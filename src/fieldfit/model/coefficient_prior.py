@@ -14,6 +14,7 @@ from fieldfit.model.pattern import Pattern
 from fieldfit.model.structure import Placed, Predictor
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.density import Density, Unknown, log_density
+from fieldfit.priors.links import IDENTITY, Link, unlinked
 from fieldfit.terms.base import Anchors
 from fieldfit.terms.penalties import Penalty
 
@@ -43,7 +44,7 @@ class Penalised(Record):
 class Corrected(Record):
     index: int
     density: Density
-    exponentiate: bool  # the prior is on exp(coefficient)
+    link: int  # from what the prior describes to the coefficient
     mean: float  # of the stand-in
     precision: float
     ceiling: float  # if positive, `precision` may follow the prior's tail down from here
@@ -60,14 +61,14 @@ class CoefficientPrior(Record):
 
 def new_coefficient_prior(predictor: Predictor, pattern: Pattern) -> CoefficientPrior:
     anchors, terms = [], []
-    own: list[tuple[int, Parameter, bool]] = []
+    own: list[tuple[int, Parameter, Link]] = []
     for placed in predictor.placed():
         term, start = placed.term, placed.coefficients.start - predictor.start
         if free := term.anchors():
             anchors.append(free._replace(columns=free.columns + start))
         if penalty := term.penalty():
             terms.append(_penalised(penalty, placed, start, pattern))
-        own += [(i, p, term.logged) for i, p in enumerate(term.parameters(), start)]
+        own += [(i, p, term.link) for i, p in enumerate(term.parameters(), start)]
     corrected = [_corrected(*each) for each in own if not _is_gaussian(*each[1:])]
     of_terms = len(anchors)
     if gaussian := [each for each in own if _is_gaussian(*each[1:])]:
@@ -107,40 +108,35 @@ def _anchored(anchors: Anchors, pattern: Pattern) -> Anchored:
     )
 
 
-def _is_gaussian(parameter: Parameter, exponentiate: bool) -> bool:
+def _is_gaussian(parameter: Parameter, link: Link) -> bool:
     prior = parameter.prior
-    unbounded = parameter.lower == -math.inf and not exponentiate
+    unbounded = parameter.lower == -math.inf and link is IDENTITY
     return prior.is_fixed or (prior.kind in ("normal", "flat") and unbounded)
 
 
-def _gaussian(parameter: Parameter, exponentiate: bool) -> tuple[float, float]:
+def _gaussian(parameter: Parameter, link: Link) -> tuple[float, float]:
     """The mean and precision of a coefficient's prior, or of a normal with the same central 68%."""
-    prior, scale = parameter.prior, _logarithm if exponentiate else float
+    prior = parameter.prior
     if prior.is_fixed:
-        value = scale(prior.parameters[0])
-        return value, (FIXED * max(abs(value), 1 if exponentiate else parameter.spread)) ** -2
-    if prior.kind == "normal" and not exponentiate:
+        value = float(link.apply(prior.parameters[0]))
+        return value, (FIXED * max(abs(value), parameter.spread if link is IDENTITY else 1)) ** -2
+    if prior.kind == "normal" and link is IDENTITY:
         return prior.parameters[0], prior.parameters[1] ** -2
-    low, high = (scale(prior.quantile(p, parameter.lower)) for p in (0.1587, 0.8413))
+    low, high = (float(link.apply(prior.quantile(p, parameter.lower))) for p in (0.1587, 0.8413))
     return ((low + high) / 2, 4 / (high - low) ** 2) if 0 < high - low < 1e100 else (0.0, 0.0)
 
 
-def _logarithm(value: float) -> float:
-    return math.log(value) if value > 0 else -math.inf
-
-
-def _corrected(index: int, parameter: Parameter, exponentiate: bool) -> Corrected:
-    density, scale = parameter.density(), _logarithm if exponentiate else float
-    mean, precision = _gaussian(parameter, exponentiate)
+def _corrected(index: int, parameter: Parameter, link: Link) -> Corrected:
+    density, (mean, precision) = parameter.density(), _gaussian(parameter, link)
     return Corrected(
         index=index,
         density=density,
-        exponentiate=exponentiate,
+        link=link.code,
         mean=mean,
         precision=precision,
-        ceiling=precision if parameter.prior.heavy_tailed and not exponentiate else 0.0,
-        lower=scale(density.lower),
-        upper=scale(density.upper),
+        ceiling=precision if parameter.prior.heavy_tailed and link is IDENTITY else 0.0,
+        lower=float(link.apply(density.lower)),
+        upper=float(link.apply(density.upper)),
     )
 
 
@@ -216,10 +212,9 @@ def correction(prior: CoefficientPrior, coefficients: Vector, gradient: Vector) 
     total = 0.0
     for each in prior.corrected:
         coefficient = coefficients[each.index]
-        value = math.exp(coefficient) if each.exponentiate else coefficient
+        value, stretch, growth = unlinked(each.link, coefficient)
         log_prior, slope = log_density(each.density, value)
-        if each.exponentiate:
-            log_prior, slope = log_prior + coefficient, slope * value + 1
+        log_prior, slope = log_prior + math.log(stretch), slope * stretch + growth
         pull = each.precision * (coefficient - each.mean)
         total += log_prior + 0.5 * pull * (coefficient - each.mean)
         gradient[each.index] += slope + pull

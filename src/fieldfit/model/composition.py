@@ -83,8 +83,8 @@ def _names(structure: Structure) -> list[str]:
 
 def _expressions(structure: Structure) -> list[Node]:
     names = _names(structure)
-    (link, *others), mean = structure.family.links.values(), structure.predictors[0]
-    lines: list[Node] = [Name(name) for name in names[: 1 + len(others)]]
+    link, mean = structure.family.curve_link, structure.predictors[0]
+    lines: list[Node] = [Name(name) for name in names[: len(structure.family.links)]]
     if curve := structure.curve:
         own = curve.on_predictors(names[len(lines) :][: len(curve.parameters)])
         own = substituted(parse_expression(link.expression), {"x": own})
@@ -96,7 +96,8 @@ def _expressions(structure: Structure) -> list[Node]:
     return lines
 
 
-def new_composed(structure: Structure, table: Table, inner: Rows, values: Array) -> Composed:
+def new_composed(structure: Structure, table: Table, plain: Likelihood, values: Array) -> Composed:
+    inner = plain.current
     shape, errors = (len(structure.predictors), len(table)), structure.errors
     serial = [
         Serial(
@@ -109,7 +110,7 @@ def new_composed(structure: Structure, table: Table, inner: Rows, values: Array)
         for errors in ([errors] if errors and errors.order else [])
     ]
     composition = Composition(
-        family=structure.family.evaluate,
+        family=plain.family,
         inner=inner,
         tapes=tuple(family_tape(structure, line, table) for line in range(len(inner.eta))),
         slopes=np.zeros((len(inner.eta), *shape)),

@@ -16,8 +16,9 @@ def refuse_copies(structure: Structure, table: Table) -> None:
     if not fields or structure.latents or all(prior.is_fixed for prior in priors):
         return
     table = table.take(structure.response.present(table))
+    table = table.take(~structure.response.observed(table).has_mass(structure.family))
     rows = table.frame[[name for name in dict.fromkeys(mean.column_names()) if name in table.frame]]
-    if (repeated := rows.duplicated().to_numpy()).mean() <= HARMLESS:
+    if (repeated := rows.duplicated().to_numpy()).sum() <= HARMLESS * len(rows):
         return
     copies = rows.assign(**{" ": structure.response.read(table)}).duplicated().to_numpy()
     if (copies == repeated).all():

@@ -24,7 +24,8 @@ from fieldfit.model.known_error import freeze_known_error, read_known_error
 from fieldfit.model.lines import Lines, Side
 from fieldfit.model.measured import Measured, read_measured, with_parameters
 from fieldfit.model.readings import Units, units_of
-from fieldfit.model.response import Response, check_response, freeze_response
+from fieldfit.model.response import Response, freeze_response
+from fieldfit.model.response_checks import censoring_note, censoring_problems, check_response
 from fieldfit.model.rows import complete_rows, standard_order
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Latent, Predictor, Structure
@@ -36,7 +37,7 @@ from fieldfit.residuals.correlogram import MOST_ORDER
 from fieldfit.residuals.known import KnownError
 from fieldfit.terms import build_terms
 from fieldfit.terms.base import Site, Space, Term
-from fieldfit.terms.linear import Linear, Positive, linear_terms, margin_of, with_priors
+from fieldfit.terms.linear import Bounded, Linear, linear_terms, margin_of, with_priors
 from fieldfit.terms.margins import Levels
 
 
@@ -84,6 +85,9 @@ def freeze(
     typical = space.pilot.values if space.pilot else {}
     priors = PriorChoice(specification.priors, specification.classic, typical)
     freezer = _Freezer(lines, priors, table, replace(space, rows=table), notes)
+    if response.censoring:
+        notes.append(censoring_note(response.observed(table)))
+        freezer.problems += censoring_problems(response, family, table)
     if stated:
         rows = np.flatnonzero(seen)[standard_order(table.take(seen), columns)]
         site = freezer.site(table.take(rows), "", Reference(0.0), None)
@@ -125,13 +129,14 @@ class _Freezer:
         family, lines, table = specification.family, self.lines, self.table.take(seen)
         y, trials = response.read(table), response.read_trials(table)
         means, (mean, *scales) = y / np.maximum(trials, 1), family.links
+        means = response.in_own_units(means) if family.transform else means
         found = family.references(y, trials, table.total(lines.mean.offsets))
         references = dict(zip(family.links, found, strict=True))
         alone, curve = dict[str, Linear](), None
         if call := lines.mean.curve:
             references[mean] = replace(references[mean], centre=0.0)
             site = self.site(table, "", references[mean], None)
-            curve, own, alone = freeze_curve(call, lines, site, means, family.links[mean])
+            curve, own, alone = freeze_curve(call, lines, site, means, family.curve_link)
             references |= own
         predictors: list[Predictor] = []
         for (name, side), reference in zip(
@@ -196,7 +201,7 @@ class _Freezer:
         """`alone` is its one term if it has no formula. `shift` adds to the `intercept_shift`s."""
         if side is None and reference.alone:
             parameter = self.priors.parameter(*reference.alone)
-            alone = Positive(parameter.name, (), (), (parameter,))
+            alone = Bounded(parameter.name, (), (), (parameter,))
         side = side or Side()
         terms = (alone,) if alone else _terms(side, site, shift)
         if side.known and self.known and self.known.term:

@@ -10,15 +10,16 @@ from fieldfit.arrays import Array
 from fieldfit.curves.curve import Curve, covariate_nodes, given_starts, read_curve
 from fieldfit.curves.start import Start
 from fieldfit.errors import InputError, counted
-from fieldfit.families.base import IDENTITY, LOG, Link, Reference
+from fieldfit.families.base import Reference
 from fieldfit.formula.syntax import Call
 from fieldfit.formula.table import as_dates
 from fieldfit.model.lines import Lines
 from fieldfit.model.structure import Predictor
 from fieldfit.priors.choice import WIDTH, Parameter
 from fieldfit.priors.distributions import normal
+from fieldfit.priors.links import IDENTITY, LOG, Link
 from fieldfit.terms.base import Site
-from fieldfit.terms.linear import Linear, Positive
+from fieldfit.terms.linear import Bounded, Linear
 
 POWER_SD = 2.0
 
@@ -49,7 +50,7 @@ def freeze_curve(call: Call, lines: Lines, site: Site, means: Array, link: Link)
         curve,
         {each.name: _reference(each, each.name in curve.logged) for each in parameters},
         {
-            each.name: (Positive if each.name in curve.logged else Linear)(
+            each.name: (Bounded if each.name in curve.logged else Linear)(
                 each.name, (), (), (each,)
             )
             for each in parameters

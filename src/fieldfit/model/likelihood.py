@@ -7,6 +7,8 @@ import numpy as np
 from fieldfit.arrays import Array, Vector, shared
 from fieldfit.compiled import Record, helper, kernel, vectors
 from fieldfit.families.base import SCORE, STALE, WEIGHT, Family, Rows
+from fieldfit.families.observed import Observed
+from fieldfit.families.tails import rows_of
 
 
 class Likelihood(Record):
@@ -15,12 +17,12 @@ class Likelihood(Record):
     trial: Rows
 
 
-def new_likelihood(family: Family, y: Array, trials: Array) -> Likelihood:
-    current = family.rows(y, trials)
+def new_likelihood(family: Family, observed: Observed) -> Likelihood:
+    current, evaluate = rows_of(family, observed)
     shared(current.extra)
     trial = current.clone()
     trial.y = current.y
-    return Likelihood(family=family.evaluate, current=current, trial=trial)
+    return Likelihood(family=evaluate, current=current, trial=trial)
 
 
 @kernel
@@ -49,6 +51,7 @@ def accept_trial(likelihood: Likelihood) -> None:
 
 class MaskedRows(Rows):
     family: Callable[[Rows, int], None]
+    inner: Rows  # with the same arrays
     share: Vector
 
 
@@ -58,17 +61,14 @@ def mask(likelihood: Likelihood, hidden: Array) -> None:
     share[hidden] = 1e-100  # not 0, since new weights are compared with old ones by their ratio
     for name in ("current", "trial"):
         rows = getattr(likelihood, name)
-        parts = {
-            part: getattr(rows, part)
-            for part in ("y", "extra", "eta", "log_density", "score", "weight")
-        }
-        setattr(likelihood, name, MaskedRows(family=likelihood.family, share=share, **parts))
+        masked = MaskedRows(family=likelihood.family, inner=rows, share=share, **rows.arrays())
+        setattr(likelihood, name, masked)
     likelihood.family = _evaluate_masked  # type: ignore[assignment]
 
 
 @kernel
 def _evaluate_masked(rows: MaskedRows, order: int) -> None:
-    rows.family(rows, order)
+    rows.family(rows.inner, order)
     _scale(rows.log_density, rows.share)
     for line in range(len(rows.eta)):
         if order >= SCORE:

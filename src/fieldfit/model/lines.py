@@ -11,6 +11,7 @@ from fieldfit.formula.options import Options
 from fieldfit.formula.parser import parse_line
 from fieldfit.formula.syntax import Call, Name, Node, Operation
 from fieldfit.formula.table import check_expression
+from fieldfit.model.censoring import Censoring, read_censoring
 from fieldfit.model.known_error import has_nugget, is_correlated
 from fieldfit.terms import TERMS
 
@@ -38,6 +39,14 @@ class Lines:
     parameters: dict[str, Side | None]  # the family's and the curve's; None without a formula
     latents: dict[str, Side]
     power: bool  # the scale's line has log(mu), which is not among its terms
+
+    @property
+    def censoring(self) -> Censoring | None:
+        return read_censoring(call) if (call := self.modifiers.get("censored")) else None
+
+    def response_nodes(self) -> list[Node]:
+        """What was observed. Their columns may have blanks."""
+        return [self.response, *filter(None, [self.modifiers.get("censored")])]
 
     @property
     def mean(self) -> Side:
@@ -90,9 +99,25 @@ def sort_lines(texts: Sequence[str], family: Family) -> Lines:
             f"rows. Use gp({first.ar.arguments[0]}) for the correlation in time."
         )
     lines = Lines(response, modifiers, parameters, latents, power)
+    if lines.censoring:
+        _check_censoring(first)
     if first.known:
         _check_known_error(first.known, lines, family)
     return lines
+
+
+def _check_censoring(mean: Side) -> None:
+    """A censored row's probability is simple only if it has some noise of its own."""
+    if mean.ar:
+        raise InputError(
+            f"{mean.ar} cannot be combined with censored(), which needs independent rows. Use "
+            f"gp({mean.ar.arguments[0]}) for the correlation in time."
+        )
+    if mean.known and is_correlated(mean.known):
+        raise InputError(
+            f"With censored(), rows need some noise of their own, and {mean.known} leaves none. "
+            "Add nugget=True, or method='inflate'."
+        )
 
 
 def _check_known_error(call: Call, lines: Lines, family: Family) -> None:
@@ -114,11 +139,13 @@ def _response(left: Node, family: Family) -> tuple[Node, dict[str, Call]]:
     check_expression(response)
     modifiers = {}
     for call in (node for part in after for product in products_of(part) for node in product):
-        if not isinstance(call, Call) or call.function not in family.modifiers:
+        if not isinstance(call, Call) or call.function not in (*family.modifiers, "censored"):
             raise InputError(
                 f"This family does not take '| {call}'. bounds(low, high) goes with "
-                "family='beta', and trials(n) with family='binomial'."
+                "the Beta families, trials(n) with family='binomial', and censored() with any."
             )
+        if call.function in modifiers:
+            raise InputError(f"The response has {call.function}() twice. Join them into one.")
         _check_arguments(call)
         modifiers[call.function] = call
     return response, modifiers

@@ -2,32 +2,37 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fieldfit.arrays import Array
-from fieldfit.errors import BadRows, InputError, counted
+from fieldfit.errors import BadRows, InputError
 from fieldfit.families.base import Family
+from fieldfit.families.observed import Observed
 from fieldfit.formula.options import Options, numbers
 from fieldfit.formula.syntax import Call, Literal, Node, Operation, as_written
 from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
+from fieldfit.model.censoring import Censoring
 from fieldfit.model.lines import Lines
 
 
 class Transform(NamedTuple):
     """A map from the user's y to a Gaussian z."""
 
+    forward: Callable[[Array], Array]
     inverse: Callable[[Array], Array]
     log_slope: Callable[[Array], Array]  # log dz/dy, as a function of z
     mean: Callable[[Array, Array], Array]  # E(y) when z ~ N(mu, sigma²)
     rate: float | None = None  # for a logarithm, where E(y) = inverse(mu + rate sigma²/2)
 
 
-def _logarithm(base: float, shift: float = 0.0) -> Transform:
+def _logarithm(forward: np.ufunc, base: float, shift: float = 0.0) -> Transform:
     rate = math.log(base)
     return Transform(
+        forward,
         lambda z: np.exp(rate * z) - shift,
         lambda z: -rate * z - math.log(rate),
         lambda mu, sigma: np.exp(rate * mu + (rate * sigma) ** 2 / 2) - shift,
@@ -36,11 +41,13 @@ def _logarithm(base: float, shift: float = 0.0) -> Transform:
 
 
 TRANSFORMS = {
-    "log": _logarithm(math.e),
-    "log2": _logarithm(2),
-    "log10": _logarithm(10),
-    "log1p": _logarithm(math.e, 1),
-    "sqrt": Transform(np.square, lambda z: -np.log(2 * z), lambda mu, sigma: mu**2 + sigma**2),
+    "log": _logarithm(np.log, math.e),
+    "log2": _logarithm(np.log2, 2),
+    "log10": _logarithm(np.log10, 10),
+    "log1p": _logarithm(np.log1p, math.e, 1),
+    "sqrt": Transform(
+        np.sqrt, np.square, lambda z: -np.log(2 * z), lambda mu, sigma: mu**2 + sigma**2
+    ),
 }
 
 
@@ -48,18 +55,57 @@ TRANSFORMS = {
 class Response:
     """y = origin + width × inverse(z), where the family describes z."""
 
-    expression: Node
-    name: str
+    expression: Node  # of y
+    label: str  # of z
     transform: str | None = None
     origin: float = 0.0
     width: float = 1.0
     bounded: bool = False
     trials: Node | None = None
+    censoring: Censoring | None = None
+
+    @property
+    def name(self) -> str:
+        return as_written(self.expression)
+
+    def names(self) -> list[str]:
+        """The columns that tell what was observed."""
+        return [*self.expression.names(), *(self.censoring.names() if self.censoring else ())]
 
     def read(self, table: Table) -> Array:
-        """z, with NaN where the response is missing."""
-        values = table.numbers(self.expression, missing=True)
-        return (values - self.origin) / self.width if self.bounded else values
+        """z, with NaN where the response is missing. A censored row's is its limit."""
+        return self._on_model_scale(self._recorded(table)[0], table)
+
+    def observed(self, table: Table) -> Observed:
+        y, *censoring = self._recorded(table)
+        z, trials = self._on_model_scale(y, table), self.read_trials(table)
+        if not censoring:
+            return Observed.exact(z, trials)
+        side, left, right = censoring
+        limits = np.fmax(self._forward(left), -np.inf), np.fmin(self._forward(right), np.inf)
+        return Observed(z, trials, side, *limits)
+
+    def _recorded(self, table: Table) -> tuple[Array, ...]:
+        if self.censoring:
+            return self.censoring.read(self.expression, table)
+        return (table.numbers(self.expression, missing=True),)
+
+    def _forward(self, y: Array) -> Array:
+        shares = (y - self.origin) / self.width
+        with np.errstate(all="ignore"):
+            return (
+                np.asarray(TRANSFORMS[self.transform].forward(shares)) if self.transform else shares
+            )
+
+    def _on_model_scale(self, y: Array, table: Table) -> Array:
+        z = self._forward(y)
+        if self.transform and (bad := ~np.isfinite(z) & ~np.isnan(y)).any():
+            raise BadRows(
+                f"'{self.label}' is infinite or undefined in {table.where(bad)}. Correct or remove "
+                "those values. Real zeros need family='hurdle_gamma', and amounts too small to "
+                f"detect '{self.label} | censored(left=limit)'."
+            )
+        return z
 
     def present(self, table: Table) -> Array:
         """Which rows have a response."""
@@ -78,10 +124,11 @@ class Response:
     def in_own_units(self, z: Array) -> Array:
         return self._stretched(TRANSFORMS[self.transform].inverse(z) if self.transform else z)
 
-    def mean(self, theta: list[Array], trials: Array) -> Array:
+    def mean(self, family: Family, theta: list[Array], trials: Array) -> Array:
         if self.transform:
             return self._stretched(TRANSFORMS[self.transform].mean(*theta))
-        return np.asarray(trials * theta[0]) if self.trials else self._stretched(theta[0])
+        mean = family.mean(theta)
+        return np.asarray(trials * mean) if self.trials else self._stretched(mean)
 
     def _stretched(self, values: Array) -> Array:
         return values if (self.origin, self.width) == (0, 1) else self.origin + self.width * values
@@ -97,44 +144,35 @@ class Response:
             slope = TRANSFORMS[self.transform].log_slope(z) if self.transform else np.zeros(len(z))
         return slope - math.log(self.width)
 
+    def log_jacobian(self, family: Family, observed: Observed) -> Array:
+        """What turns the log likelihood of z into that of y. A probability needs nothing."""
+        return np.where(observed.has_mass(family), 0.0, self.log_slope(observed.z))
+
 
 def freeze_response(lines: Lines, family: Family, table: Table) -> Response:
     node = lines.response
+    response = Response(node, as_written(node), censoring=lines.censoring)
     if isinstance(node, Call) and node.function in TRANSFORMS and len(node.arguments) == 1:
-        if not family.quadratic:
+        if not family.quadratic or family.transform:
             raise InputError(
                 f"{node} as the response needs family='gaussian'. Other families have a link "
                 f"already; to model the transformed numbers themselves, write I({node})."
             )
         match node.arguments[0]:
             case Operation(("+",), (inner, Literal(float() as shift))):
-                return Response(node, as_written(inner), node.function, -shift)
+                return replace(response, expression=inner, transform=node.function, origin=-shift)
             case inner:
-                return Response(node, as_written(inner), node.function)
+                return replace(response, expression=inner, transform=node.function)
+    if family.transform:
+        label = f"{family.transform}({response.label})"
+        return replace(response, label=label, transform=family.transform)
     if call := lines.modifiers.get("bounds"):
         Options(call, table.context, "", range(2, 3))
         low, high = (numbers(argument, table.context) for argument in call.arguments)
         if low.ndim or high.ndim or low >= high:
             raise InputError(f"{call} needs a lower and then a higher number.")
-        return Response(node, as_written(node), None, float(low), float(high - low), bounded=True)
+        return replace(response, origin=float(low), width=float(high - low), bounded=True)
     if call := lines.modifiers.get("trials"):
         Options(call, table.context, "", range(1, 2))
-        return Response(node, as_written(node), trials=call.arguments[0])
-    return Response(node, as_written(node))
-
-
-def check_response(response: Response, family: Family, table: Table) -> None:
-    """Refuse values that the family cannot produce or learn from. `table` has no blank response."""
-    z, trials = response.read(table), response.read_trials(table)
-    for bad, what, remedy in family.faults(z, trials):
-        if bad.any():
-            raise BadRows(
-                f"'{response.name}' has {counted(bad.sum(), 'value')} {what}, in "
-                f"{table.where(bad)}. {remedy}"
-            )
-    shares = z[trials > 0] / trials[trials > 0]
-    if len(shares) == 0 or np.ptp(shares) == 0:
-        raise InputError(
-            f"'{response.name}' is constant: it is the same in all {counted(len(z), 'row')}, so "
-            "there is nothing to explain. Check the column."
-        )
+        return replace(response, trials=call.arguments[0])
+    return response

@@ -38,7 +38,7 @@ def complete_rows(
 
     _refuse_unknown_options(table, lines)
     units = columns([each.readings.unit for each in measured if each.readings.unit])
-    response, covariates = columns([lines.response]), columns(list(_covariates(lines)))
+    response, covariates = columns(lines.response_nodes()), columns(list(_covariates(lines)))
     readings = columns([node for each in measured for node in each.readings.nodes()])
     if latent := set(lines.latents) & set(lines.response.names()):
         raise InputError(f"The response cannot be the latent covariate '{latent.pop()}'.")
@@ -90,7 +90,7 @@ def _covariates(lines: Lines) -> Iterator[Node]:
         if side:
             yield from (node for product in side.linear for node in product)
             yield from (*side.special, *side.offsets)
-    yield from lines.modifiers.values()
+    yield from (call for call in lines.modifiers.values() if call not in lines.response_nodes())
     if curve := lines.mean.curve:
         yield from covariate_nodes(curve)
     if ar := lines.mean.ar:

@@ -1,4 +1,4 @@
-"""Separation: linear terms that sort discrete outcomes perfectly, so no finite estimate is best."""
+"""Separation: linear terms that sort outcomes perfectly, so that no finite estimate is best."""
 
 import itertools
 
@@ -31,7 +31,8 @@ def separating(structure: Structure, table: Table) -> tuple[list[Parameter], str
         if term.parameters()
         and not any(latents.intersection(m.expression.names()) for m in term.margins)
     ]
-    side = structure.family.extreme(response.read(table), response.read_trials(table))
+    z, trials, side, *_ = response.observed(table)
+    side = np.where(side, side, structure.family.extreme(z, trials))
     if not terms or not side.any():
         return None
     bases = [term.basis(table) for term in terms]

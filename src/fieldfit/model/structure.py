@@ -13,12 +13,13 @@ import numpy as np
 from fieldfit.arrays import Array
 from fieldfit.curves.curve import Curve
 from fieldfit.families import family_named
-from fieldfit.families.base import Family, Link
+from fieldfit.families.base import Family
 from fieldfit.formula.syntax import Node
 from fieldfit.io.archive import storable
 from fieldfit.model.readings import Readings
 from fieldfit.model.response import Response
 from fieldfit.priors.choice import Parameter
+from fieldfit.priors.links import IDENTITY, Link
 from fieldfit.residuals.autoregression import SerialErrors
 from fieldfit.residuals.known import KnownError
 from fieldfit.terms.base import Term
@@ -33,12 +34,12 @@ class Placed(NamedTuple):
 
 
 class Named(NamedTuple):
-    """A reported quantity: `values[position]`, or the exponential of that."""
+    """A reported quantity: `values[position]`, through the inverse of a link."""
 
     name: str
     position: int
     parameter: Parameter | None  # None where a term's penalty is the prior
-    exponentiate: bool = False
+    link: Link = IDENTITY
 
 
 @storable
@@ -73,9 +74,7 @@ class Predictor:
         for term, coefficients, _ in self.placed():
             priors = term.parameters()
             for j, name in enumerate(term.coefficient_names()):
-                yield Named(
-                    name, coefficients.start + j, priors[j] if priors else None, term.logged
-                )
+                yield Named(name, coefficients.start + j, priors[j] if priors else None, term.link)
         for term, _, hyperparameters in self.placed():
             for index, parameter in enumerate(term.hyperparameters, hyperparameters.start):
                 yield Named(parameter.name, index, parameter)
@@ -111,6 +110,21 @@ class Structure:
     @property
     def family(self) -> Family:
         return family_named(self.family_name)
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether the log likelihood is quadratic in the family's first predictor."""
+        return self.family.quadratic and not self.response.censoring
+
+    @property
+    def plain_mean(self) -> bool:
+        """Whether the response's mean depends on the family's first predictor alone."""
+        return self.family.plain_mean and not self.response.transform
+
+    @property
+    def separable(self) -> bool:
+        """Whether some rows may always fit better the further out their mean is."""
+        return bool(self.family.discrete or self.response.censoring) and not self.composed
 
     @property
     def composed(self) -> bool:
@@ -172,12 +186,12 @@ class Structure:
     def reported(self, column: Callable[[int], Array]) -> dict[str, Array]:
         """The named quantities, given the draws of each place in `values`."""
         found = {}
-        for name, index, parameter, exponentiate in self.named():
+        for name, index, parameter, link in self.named():
             draws = column(index)
             if parameter and parameter.prior.is_fixed:
                 found[name] = np.full(draws.shape, parameter.prior.parameters[0])
             else:
-                found[name] = np.exp(draws) if exponentiate else draws.copy()
+                found[name] = link.inverse(draws.copy())
         for term, _, _ in self.placed():
             found |= term.derived([found[each.name] for each in term.hyperparameters])
         return found

@@ -21,6 +21,7 @@ from fieldfit.plots.style import (
     MOST_POINTS,
     Panel,
     draw_band,
+    draw_points,
     draw_reference,
     grid_of,
     legend_label,
@@ -85,10 +86,11 @@ def _bands(result: Result, level: float = LEVEL) -> Iterator[tuple[dict[str, Any
 def _data(result: Result, table: Table, setting: dict[str, Any], colour: str, ax: Axes) -> None:
     response, time = result.structure.response, curve_of(result).covariates[0]
     table = table.take(rows_with(table, setting))
-    t, y = time.read(table), response.read(table) / np.maximum(response.read_trials(table), 1)
+    z, trials, side, *_ = response.observed(table)
+    t, y = time.read(table), response.in_own_units(z / np.maximum(trials, 1))
     alpha = 0.9 if result.fitted_count < 150 else 0.3
     t = as_dates(t) if time.dated else t
-    ax.plot(t, response.in_own_units(y), ".", color=colour, alpha=alpha, gid="points")
+    draw_points(ax, t, y, side, "v.^", color=colour, alpha=alpha)
     ax.set(xlabel=as_written(time.expression), ylabel=response.name)
 
 

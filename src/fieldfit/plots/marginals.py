@@ -17,6 +17,7 @@ from fieldfit.posterior.density import marginal_density, prior_density, support
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import describe
 from fieldfit.priors.choice import Parameter
+from fieldfit.terms.linear import Bounded
 
 MOST_DENSITIES = 12  # more coefficients than this are shown as intervals
 MOST_TRACED = 1_000  # draws of a chain
@@ -80,7 +81,9 @@ def _coefficient_names(result: Result) -> list[str]:
     structure = result.structure
     spreads = [*structure.predictors[1 : len(structure.family.links)]]
     spreads += [latent.predictors[1] for latent in structure.latents]
-    alone = {term.label for predictor in spreads for term in predictor.terms if term.logged}
+    alone = {
+        term.label for predictor in spreads for term in predictor.terms if isinstance(term, Bounded)
+    }
     terms = [placed.term for placed in structure.placed() if placed.term.label not in alone]
     own = {name for term in terms for name in term.coefficient_names()}
     return [name for name in result.marginals if name in own]

@@ -9,15 +9,14 @@ from matplotlib.axes import Axes
 
 from fieldfit.arrays import Array
 from fieldfit.errors import FitWarning
-from fieldfit.families.base import IDENTITY
 from fieldfit.plots.intervals import MOST_INTERVALS, draw_numbered, draw_ranked
 from fieldfit.plots.request import Request
-from fieldfit.plots.style import COLOURS, GREY, MOST_POINTS, Panel, of_rows
+from fieldfit.plots.style import COLOURS, GREY, MOST_POINTS, Panel, draw_points, of_rows
 from fieldfit.posterior.description import scale_name
-from fieldfit.posterior.effects import Draws
-from fieldfit.posterior.prediction import Prediction, predict
+from fieldfit.posterior.prediction import at_posterior_mean, predict
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.subsample import some_rows
+from fieldfit.priors.links import IDENTITY
 
 CLASSES = 10
 
@@ -38,7 +37,7 @@ def observed(request: Request) -> list[Panel]:
 
 def mean_is_predictor(result: Result) -> bool:
     structure = result.structure
-    return next(iter(structure.links.values())) is IDENTITY and not structure.response.transform
+    return structure.family.link is IDENTITY and not structure.response.transform
 
 
 def _predicted(request: Request, rows: Array, what: str) -> pd.DataFrame:
@@ -63,9 +62,8 @@ def _by_row(request: Request, what: str, title: str, ax: Axes) -> None:
 
 def _means(request: Request, rows: Array) -> Array:
     result = request.result
-    if result.gaussians and mean_is_predictor(result):  # which spares factorising the precision
-        at_mean = Draws.at(result, result.mean_values[None])
-        return Prediction(result, result.table.take(rows), "mean", draws=at_mean).posterior_means()
+    if result.gaussians and mean_is_predictor(result):
+        return at_posterior_mean(result, result.table.take(rows))
     return np.asarray(_predicted(request, rows, "mean")["mean"])
 
 
@@ -73,8 +71,8 @@ def _observed(request: Request, ax: Axes) -> None:
     result, response = request.result, request.result.structure.response
     rows = some_rows(result, MOST_POINTS)
     predicted = _means(request, rows)
-    seen = response.in_own_units(response.read(result.table)[rows])
-    draw_observed(ax, predicted, seen)
+    z, _, side, *_ = response.observed(result.table).take(rows)
+    draw_observed(ax, predicted, response.in_own_units(z), side)
     title = response.name + of_rows(len(rows), result.fitted_count)
     ax.set(title=title, xlabel="Predicted mean", ylabel="Observed")
 
@@ -84,11 +82,13 @@ def is_striped(seen: Array) -> bool:
     return len(np.unique(seen)) <= CLASSES <= len(seen) / 5
 
 
-def draw_observed(ax: Axes, predicted: Array, seen: Array) -> None:
+def draw_observed(ax: Axes, predicted: Array, seen: Array, side: Array) -> None:
     alpha = 0.7 if len(seen) < 300 else 0.25
-    ax.plot(predicted, seen, ".", color=COLOURS[0], alpha=alpha, label="Rows", gid="points")
+    draw_points(ax, predicted, seen, side, "v.^", color=COLOURS[0], alpha=alpha, label="Rows")
     ax.axline((predicted.mean(),) * 2, slope=1, color=GREY, linewidth=0.8, gid="identity")
-    if is_striped(seen):
+    if side.any():
+        ax.legend()
+    elif is_striped(seen):
         parts = np.array_split(np.argsort(predicted, kind="stable"), CLASSES)
         centres = np.array([(predicted[part].mean(), seen[part].mean()) for part in parts])
         ax.plot(*centres.T, "D", color=COLOURS[1], label="Mean of each tenth", gid="classes")

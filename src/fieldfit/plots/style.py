@@ -182,3 +182,12 @@ def percent(level: float) -> str:
 def of_rows(shown: int, total: int) -> str:
     """The end of a title, for a panel that may show only some rows."""
     return f" ({shown:,} of {total:,} rows)" if shown < total else ""
+
+
+def draw_points(ax: Axes, x: Array, y: Array, side: Array, markers: str, **style: Any) -> None:
+    """Censored rows are hollow triangles at their limit, which point to where the value lies."""
+    ax.plot(x[side == 0], y[side == 0], markers[1], gid="points", **style)
+    for sign, label in ((-1, "Below the limit"), (1, "Above the limit")):
+        if (own := side == sign).any():
+            style |= {"ms": 4, "mfc": "none", "mew": 0.7, "label": style.get("label") and label}
+            ax.plot(x[own], y[own], markers[1 + sign], gid="censored", **style)

@@ -23,6 +23,7 @@ from fieldfit.plots.style import (
     Panel,
     Target,
     chosen,
+    draw_points,
     grid_of,
     legend_label,
     of_rows,
@@ -32,6 +33,7 @@ from fieldfit.plots.style import (
 from fieldfit.posterior.density import marginal_density, support
 from fieldfit.posterior.result import Result
 from fieldfit.validation.crossing import Validation
+from fieldfit.validation.intervals import sides
 
 MOST_INTERVALS = 200
 DASHES = ("-", "--", "-.", ":")
@@ -73,15 +75,16 @@ def _predictions(found: Validation, name: str, ax: Axes) -> None:
         f"RMSE {score['rmse']:.3g}, MAE {score['mae']:.3g}, CRPS {score['crps']:.3g}\n"
         f"log score {score['log']:.3g}, coverage {score['coverage']:.0%}"
     )
-    if is_striped(rows["observed"].to_numpy()):
-        draw_observed(ax, rows["mean"].to_numpy(), rows["observed"].to_numpy())
+    observed, mean, side = rows["observed"].to_numpy(), rows["mean"].to_numpy(), sides(rows)
+    if is_striped(observed):
+        draw_observed(ax, mean, observed, side)
         ax.set(xlabel="Predicted mean", ylabel=f"Observed {response}")
         return
     if is_few := len(rows) <= MOST_INTERVALS:
         ends = rows["lower"], rows["upper"]
         ax.vlines(rows["observed"], *ends, color=COLOURS[5], lw=0.8, gid="interval")
     style: dict[str, Any] = {"ms": 4} if is_few else {"ms": 3, "alpha": 0.3, "mew": 0}
-    ax.plot(rows["observed"], rows["mean"], "o", color=COLOURS[0], gid="points", **style)
+    draw_points(ax, observed, mean, side, "<o>", color=COLOURS[0], **style)
     ax.axline((rows["observed"].mean(),) * 2, slope=1, color=GREY, lw=0.8, gid="identity")
     ax.set_ylim(*_limits(found, ["observed", "mean", *["lower", "upper"] * is_few]))
     interval = f" and {percent(found.level)} interval" * is_few
@@ -125,7 +128,7 @@ def comparison_figure(
 
 
 def _scale(result: Result) -> tuple[object, ...]:
-    response, link = result.structure.response, next(iter(result.structure.links.values()))
+    response, link = result.structure.response, result.structure.family.link
     return response.transform, response.width, link.name
 
 

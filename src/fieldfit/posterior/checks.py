@@ -8,7 +8,8 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.errors import listing
-from fieldfit.families.base import WEIGHT
+from fieldfit.families.base import SCORE
+from fieldfit.families.tails import evaluated
 from fieldfit.formula.table import Table
 from fieldfit.model.separation import separating
 from fieldfit.posterior.curve_checks import curve_problems
@@ -33,7 +34,7 @@ def problems(result: Result, ordered: Table) -> Iterator[Problem]:
     family = result.structure.family
     yield from curve_problems(result)
     yield from zigzags(result)
-    if family.discrete and not result.structure.composed:
+    if result.structure.separable:
         yield from _separation(result)
     yield from _mesh_beside_smooth_error(result)
     if len(family.links) == 1:
@@ -64,12 +65,11 @@ def _scores(draws: Draws, table: Table) -> tuple[Array, Array]:
     response, family = structure.response, structure.family
     scores, weights = np.empty((2, len(table), count))
     for batch in Predictive(draws, table, range(len(family.links))).batches():
-        y, trials = response.read(batch.table), response.read_trials(batch.table)
-        rows = family.rows(y, trials, repeats=count)
-        rows.eta[:] = batch.predictors().swapaxes(1, 2).reshape(len(family.links), -1)
-        family.evaluate(rows, WEIGHT)
+        observed, eta = response.observed(batch.table), batch.predictors()
+        rows = evaluated(family, observed, eta, SCORE)
         scores[batch.rows] = rows.score[0].reshape(-1, count)
-        weights[batch.rows] = rows.weight[0].reshape(-1, count)
+        information = family.information(rows.eta, observed.trials.repeat(count))
+        weights[batch.rows] = information.reshape(-1, count)
     return scores, weights
 
 
@@ -115,5 +115,5 @@ def _overdispersion(result: Result, table: Table) -> Iterator[Problem]:
             f"Overdispersion: '{response.name}' varies {ratio:.1f} times as much as this family "
             "allows, so the intervals are too narrow.",
             "Add what is missing from the model, or a random term (1 | row) on a column that "
-            "numbers the rows.",
+            "numbers the rows. For counts without a total, try family='negative_binomial'.",
         )

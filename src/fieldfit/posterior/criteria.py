@@ -43,8 +43,9 @@ def totals(result: Result, items: pd.DataFrame) -> dict[str, float]:
     found = {name: float(items[name].sum(skipna=False)) for name in CRITERIA}
     if math.isnan(evidence := result.sample.log_evidence):
         return found
-    z = result.structure.response.read(result.table)
-    jacobian = result.structure.response.log_slope(z[~np.isnan(z)]).sum()
+    response, family = result.structure.response, result.structure.family
+    observed = response.observed(result.table)
+    jacobian = response.log_jacobian(family, observed.take(~np.isnan(observed.z))).sum()
     return found | {"log_evidence": evidence + jacobian}
 
 

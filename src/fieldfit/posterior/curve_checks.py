@@ -15,6 +15,7 @@ from fieldfit.posterior.residuals import residuals
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.typical import Typical, treatment_name, treatments
 from fieldfit.problem import Problem
+from fieldfit.terms.linear import Bounded
 
 DRAWS, RESIDUAL_DRAWS = 200, 40
 REACHED = 0.75  # the share of the asymptote below which the data say little about it
@@ -59,7 +60,7 @@ def _unequal_spread(result: Result, table: Table, found: Array) -> Iterator[Prob
     structure, third = result.structure, len(found) // 3
     if not structure.family.quadratic or not structure.predictors[1].terms or third < 3:
         return
-    if structure.predictors[1].terms[0].logged:  # sigma has no formula
+    if isinstance(structure.predictors[1].terms[0], Bounded):  # sigma has no formula
         means = Prediction(result, table, "link", draws=Draws.of(result, RESIDUAL_DRAWS))
         squares = found[np.argsort(means.posterior_means())] ** 2
         ratio = squares[-third:].mean() / squares[:third].mean()

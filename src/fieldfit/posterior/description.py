@@ -6,12 +6,11 @@ import math
 import pandas as pd
 
 from fieldfit.errors import counted
-from fieldfit.families.base import IDENTITY
-from fieldfit.formula.syntax import as_written
 from fieldfit.model.structure import Placed, Predictor
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import summary
 from fieldfit.priors.choice import Parameter
+from fieldfit.priors.links import IDENTITY
 
 
 def as_text(result: Result, level: float = 0.95, interval: str = "equal") -> str:
@@ -70,7 +69,7 @@ def scale_name(result: Result, predictor: Predictor) -> str:
     if link is not IDENTITY:
         return f"{link.name}({predictor.name})"
     is_mean = predictor is structure.predictors[0]
-    return as_written(structure.response.expression) if is_mean else predictor.name
+    return structure.response.label if is_mean else predictor.name
 
 
 def scale_of_term(result: Result, placed: Placed) -> str:

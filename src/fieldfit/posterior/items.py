@@ -14,7 +14,7 @@ from scipy import sparse, special
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
-from fieldfit.families.base import DENSITY
+from fieldfit.families.tails import evaluated
 from fieldfit.model.readings import units_of
 from fieldfit.posterior import serial
 from fieldfit.posterior.effects import Draws
@@ -117,19 +117,16 @@ def _members(numbers: Array) -> tuple[Array, sparse.csr_array]:
 
 
 def _jacobian(batch: Batch) -> Array:
-    response = batch.draws.result.structure.response
-    return response.log_slope(response.read(batch.table))[:, None]
+    response, family = batch.draws.result.structure.response, batch.draws.result.structure.family
+    return response.log_jacobian(family, response.observed(batch.table))[:, None]
 
 
 def _log_density(batch: Batch, eta: Array, on_later_rows: bool) -> Array:
     """(row, draw), on the model's scale."""
-    structure, count = batch.draws.result.structure, len(batch.draws.values)
-    y, trials = structure.response.read(batch.table), structure.response.read_trials(batch.table)
-    rows = structure.family.rows(y, trials, repeats=count)
-    eta = serial.conditioned(batch, eta, on_later_rows)
-    rows.eta[:] = eta.swapaxes(1, 2).reshape(rows.eta.shape)
-    structure.family.evaluate(rows, DENSITY)
-    return np.asarray(rows.log_density.reshape(-1, count))
+    structure, eta = batch.draws.result.structure, serial.conditioned(batch, eta, on_later_rows)
+    eta = np.broadcast_to(eta, (len(eta), len(batch.draws.values), len(batch.rows)))
+    rows = evaluated(structure.family, structure.response.observed(batch.table), eta)
+    return np.asarray(rows.log_density.reshape(len(batch.rows), -1))
 
 
 def _integrated(

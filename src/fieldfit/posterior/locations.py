@@ -73,7 +73,7 @@ def _located(names: list[str], given: Array, projection: Projection | None) -> L
 
 def _usual_names(results: Sequence[Result], table: Table) -> list[str]:
     """Those that a model uses go first."""
-    responses = {name for each in results for name in each.structure.response.expression.names()}
+    responses = {name for each in results for name in each.structure.response.names()}
     names = [name for name in table.frame if name not in responses]
     used = [name for name in names if any(name in each.columns for each in results)]
     return usual_names(used) or usual_names(names)
@@ -94,4 +94,4 @@ def on_map(result: Result, coords: Sequence[str] | None = None) -> Positions | N
 
 def without_response(result: Result, frame: pd.DataFrame) -> pd.DataFrame:
     """A response called y is no coordinate."""
-    return frame.drop(columns=result.structure.response.expression.names(), errors="ignore")
+    return frame.drop(columns=result.structure.response.names(), errors="ignore")

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from fieldfit.arrays import Array
-from fieldfit.families.base import IDENTITY
 from fieldfit.model.response import TRANSFORMS
 from fieldfit.posterior.gaussians import Moments
 from fieldfit.posterior.normal_mixture import NormalMixture
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.row_mixture import RowMixture
+from fieldfit.priors.links import IDENTITY
 
 NUMBERS_PER_PASS = 24_000_000  # points × rows, for each factorisation of all the points
 NUMBERS_PER_BATCH = 100_000
@@ -25,7 +25,9 @@ def has_marginals(result: Result, what: str) -> bool:
     if what in ("link", *family.links):
         return True
     rising = response.transform is None or TRANSFORMS[response.transform].rate is not None
-    return rising and (what != "response" or family.quadratic)
+    return rising and (
+        family.quadratic if what == "response" else family.plain_mean or bool(family.mean_shift)
+    )
 
 
 def marginal_columns(
@@ -56,7 +58,7 @@ def marginal_columns(
 
 def _function(result: Result, what: str) -> Callable[[Array], Array] | None:
     """From the Gaussian to what is predicted, per trial. None stands for the identity."""
-    response, (link, *_) = result.structure.response, result.structure.family.links.values()
+    response, link = result.structure.response, result.structure.family.link
     if what == "link":
         return None
     if what in result.structure.family.links:
@@ -75,7 +77,9 @@ def _mixtures(predictive: Predictive, what: str) -> Iterator[tuple[Array, Normal
             yield rows, None
             return
         means, variances = moments
-        if len(predictive.terms) > 1:  # a Gaussian's sd adds to the spread, or shifts the mean
+        if what == "mean" and (shift := result.structure.family.mean_shift):
+            means = means + shift(scale_predictors(predictive, rows))
+        elif len(predictive.terms) > 1:  # a Gaussian's sd adds to the spread, or shifts the mean
             noise = np.exp(2 * scale_predictors(predictive, rows)[0])
             if what == "response":
                 variances = variances + noise

@@ -9,6 +9,7 @@ from scipy import special
 
 from fieldfit.arrays import Array
 from fieldfit.families.base import WEIGHT
+from fieldfit.families.observed import Observed
 from fieldfit.linalg import one_thread
 from fieldfit.model import quadrature
 from fieldfit.model.likelihood import new_likelihood
@@ -55,13 +56,13 @@ def mixtures(result: Result, rows: Array, leave_out: bool) -> Iterator[RowMixtur
     """Leaving a row out divides its site out of each Gaussian, and its CPO out of each weight."""
     assert result.gaussians
     response, weights = result.structure.response, result.gaussians.mixture.weights[:, None]
-    y, trials = response.read(result.table), response.read_trials(result.table)
+    observed = response.observed(result.table)
     for batch in fitted_rows(result, rows):
         own, eta, sd, _ = batch
         if not leave_out:
             yield RowMixture(own, np.broadcast_to(weights, sd.shape), eta, sd)
             continue
-        *_, cpo, leverage, pull = _at_points(result, batch, y[own], trials[own])
+        *_, cpo, leverage, pull = _at_points(result, batch, observed.take(own))
         eta[0] -= sd * pull / (1 - leverage)
         shares = special.softmax(_log_shares(weights, leverage) - cpo, axis=0)
         yield RowMixture(own, shares, eta, sd / np.sqrt(1 - leverage))
@@ -78,17 +79,18 @@ def row_criteria(result: Result) -> pd.DataFrame:
     """Each row's mean and variance of its log density, and the logs of its mean and its CPO."""
     assert result.gaussians
     response, weights = result.structure.response, result.gaussians.mixture.weights[:, None]
-    y, trials = response.read(result.table), response.read_trials(result.table)
+    observed = response.observed(result.table)
     parts = []
     for batch in fitted_rows(result):
-        found = _at_points(result, batch, y[batch.rows], trials[batch.rows])
+        found = _at_points(result, batch, own := observed.take(batch.rows))
         mean, variance, fitted, cpo, leverage, _ = found
         log_shares = _log_shares(weights, leverage) - cpo
         shares = special.softmax(log_shares, axis=0)
         rough = np.sum(shares**2 / weights, axis=0) > 1 / LEAST_EFFECTIVE_SHARE
-        if not result.structure.family.quadratic:
+        if not result.structure.quadratic:
             rough |= np.sum(weights * leverage, axis=0) > ROUGH_LEVERAGE
-        overall, jacobian = np.sum(weights * mean, axis=0), response.log_slope(y[batch.rows])
+        overall = np.sum(weights * mean, axis=0)
+        jacobian = response.log_jacobian(result.structure.family, own)
         columns = {
             "mean": overall + jacobian,
             "variance": np.sum(weights * (variance + (mean - overall) ** 2), axis=0),
@@ -101,7 +103,7 @@ def row_criteria(result: Result) -> pd.DataFrame:
     return items.assign(loo=items["cpo"], pareto_k=0.0)
 
 
-def _at_points(result: Result, batch: FittedRows, y: Array, trials: Array) -> Array:
+def _at_points(result: Result, batch: FittedRows, observed: Observed) -> Array:
     """The four quantities, the leverage and the pull, as (quantity, point, row).
 
     The approximation holds a Gaussian site t in place of the row's likelihood p. Leaving the row
@@ -109,7 +111,7 @@ def _at_points(result: Result, batch: FittedRows, y: Array, trials: Array) -> Ar
     """
     points, sd = len(batch.sd), batch.sd.ravel()
     likelihood = new_likelihood(
-        result.structure.family, np.tile(y, points), np.tile(trials, points)
+        result.structure.family, Observed(*(np.tile(each, points) for each in observed))
     )
     eta, rows = batch.eta.reshape(len(batch.eta), -1), likelihood.current
     rows.eta[:], rows.eta[0] = eta, batch.mode.ravel()

@@ -11,7 +11,6 @@ import pandas as pd
 
 from fieldfit.arrays import Array
 from fieldfit.errors import FitWarning, InputError, choices, counted, listing
-from fieldfit.families.base import IDENTITY
 from fieldfit.formula.table import Table
 from fieldfit.linalg import one_thread
 from fieldfit.posterior import serial
@@ -23,6 +22,7 @@ from fieldfit.posterior.placing import place, placed_rows
 from fieldfit.posterior.predictive import NOWHERE, STATED, Batch, Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band, check_level
+from fieldfit.priors.links import IDENTITY
 
 WILD = 5.0  # an sd this many times its interval's width
 
@@ -53,7 +53,7 @@ class Prediction:
         if len(table) == 0:
             raise InputError("The data to predict have no rows.")
         lines = [parameters.index(what) if what in parameters else 0]
-        if what in ("response", "forecast") or (what == "mean" and response.transform):
+        if what in ("response", "forecast") or (what == "mean" and not result.structure.plain_mean):
             lines = list(range(len(family.links)))
         self.result, self.what = result, what
         self.links = [links[parameters[line]] for line in lines]
@@ -66,7 +66,7 @@ class Prediction:
 
     @functools.cached_property
     def keys(self) -> Array:
-        own = self.result.structure.response.expression.names()
+        own = self.result.structure.response.names()
         return identities(self.predictive.table, [c for c in self.result.columns if c not in own])
 
     def batches(self) -> Iterator[tuple[Array, Array]]:
@@ -80,7 +80,7 @@ class Prediction:
 
     def average(self, weights: Array) -> Array:
         """The weighted sum over the rows, for each draw."""
-        plain = self.what == "mean" and not self.result.structure.response.transform
+        plain = self.what == "mean" and self.result.structure.plain_mean
         plain = (plain or self.what in self.result.structure.links) and self.links == [IDENTITY]
         if (
             not self.predictive.unknown
@@ -106,7 +106,7 @@ class Prediction:
         eta = serial.alone(eta, batch.draws) if len(eta) > 1 else eta
         theta = [link.inverse(line) for link, line in zip(self.links, eta, strict=True)]
         if self.what == "mean":
-            return structure.response.mean(theta, self.trials[batch.rows])
+            return structure.response.mean(structure.family, theta, self.trials[batch.rows])
         if self.what == "median":
             return structure.response.in_own_units(theta[0])
         if self.what != "response":
@@ -133,6 +133,12 @@ class Prediction:
             )
             warnings.warn(message, FitWarning, stacklevel=5 + depth)
         return np.asarray(rows)
+
+
+def at_posterior_mean(result: Result, table: Table) -> Array:
+    """The response's mean at the coefficients' means, which needs no draws or factorisation."""
+    at_mean = Draws.at(result, result.mean_values[None])
+    return Prediction(result, table, "mean", draws=at_mean).posterior_means()
 
 
 @one_thread()
@@ -184,7 +190,8 @@ def _summaries(
     if (wild := (level >= 0.8) & (width > 0) & ~(frame["sd"] < WILD * width)).any():
         message = (
             f"A few extreme draws decide the mean and sd of {table.where(wild.to_numpy())}, as "
-            "with few groups on a log link. Rely on lower and upper, or on what='link'."
+            "with heavy tails, or few groups on a log link. Rely on lower and upper, or on "
+            "what='link'."
         )
         warnings.warn(message, FitWarning, stacklevel=5)
     frame.insert(4, "extrapolated", extrapolated)

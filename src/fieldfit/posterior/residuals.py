@@ -8,6 +8,8 @@ from scipy import special
 
 from fieldfit.arrays import Array
 from fieldfit.families.base import Family
+from fieldfit.families.observed import Observed
+from fieldfit.families.tails import beyond, evaluated
 from fieldfit.linalg import one_thread
 from fieldfit.model.rows import standard_order
 from fieldfit.posterior import marginal_rows, serial
@@ -18,7 +20,6 @@ from fieldfit.posterior.result import Result
 from fieldfit.posterior.row_mixture import RowMixture
 
 MOST_DRAWS = 500
-SHARP_ROWS = 50  # at once, as each has many nodes
 
 
 @one_thread()
@@ -33,29 +34,40 @@ def residuals(
     Given some `rows` that have a response, the others may be left as NaN.
     """
     response, family = result.structure.response, result.structure.family
-    y, trials = response.read(result.table), response.read_trials(result.table)
-    rows = np.flatnonzero(~np.isnan(y)) if rows is None else rows
-    share, out = step_shares(result), np.full(len(y), np.nan)
+    observed = response.observed(result.table)
+    rows = np.flatnonzero(~np.isnan(observed.z)) if rows is None else rows
+    share, out = step_shares(result), np.full(len(result.table), np.nan)
     for batch in _mixtures(result, rows, most_draws, leave_out):
-        for mixture in _resolved(batch, family, y[batch.rows], trials[batch.rows]):
-            own, theta, tails = mixture.rows, family.parameters(mixture.eta), []
-            for tail in (family.cdf, family.survival):
-                tails.append(share[own] * mixture.average(tail(y[own], theta, trials[own])))
-                if family.discrete:
-                    before = mixture.average(tail(y[own] - 1, theta, trials[own]))
-                    tails[-1] += (1 - share[own]) * before
-            below, above = np.maximum(tails, 1e-300)
+        for _, mixture in batch.resolved(family, observed.trials[batch.rows]):
+            own = mixture.rows
+            below, step, above = _chances(mixture, family, observed.take(own))
+            below, above = np.maximum(
+                [below + share[own] * step, above + (1 - share[own]) * step], 1e-300
+            )
             out[own] = np.where(below < above, special.ndtri(below), -special.ndtri(above))
     return pd.Series(out, result.table.frame.index, name="residual")
 
 
+def _chances(mixture: RowMixture, family: Family, observed: Observed) -> tuple[Array, Array, Array]:
+    """The probabilities of less than what was recorded, of just that, and of more."""
+    z, trials, side, *_ = observed
+    below, above = (mixture.average(beyond(family, z, trials, s, mixture.eta)) for s in (-1, 1))
+    step = np.zeros(len(z))
+    if len(places := np.flatnonzero(observed.has_mass(family))):
+        own = mixture.take(places)
+        logs = evaluated(family, observed.take(places), own.eta).log_density
+        step[places] = own.average(np.exp(logs).reshape(len(places), -1).T)
+    below = np.select([side < 0, side > 0], [0.0, 1 - step], below)
+    return below, step, np.select([side > 0, side < 0], [0.0, 1 - step], above)
+
+
 def step_shares(result: Result) -> Array:
-    """How far up its step in the CDF each row is put. A count's is uniform, and else it is 1."""
-    share = np.ones(len(result.table))
-    if result.structure.family.discrete:
+    """How far up its step in the CDF each row is put. That is uniform, or 1 without a step."""
+    share, structure = np.ones(len(result.table)), result.structure
+    if (steps := structure.response.observed(result.table).has_mass(structure.family)).any():
         order = standard_order(result.table, result.columns)
         share[order] = result.generator("residuals", 0).random(len(share))
-    return share
+    return np.where(steps, share, 1.0)
 
 
 def _mixtures(result: Result, rows: Array, most: int, leave_out: bool) -> Iterator[RowMixture]:
@@ -73,15 +85,3 @@ def _mixtures(result: Result, rows: Array, most: int, leave_out: bool) -> Iterat
     for batch in predictive.batches(rows, series):
         eta = serial.conditioned(batch, batch.predictors(), on_later_rows=False)
         yield RowMixture.of_draws(batch.rows, eta)
-
-
-def _resolved(mixture: RowMixture, family: Family, y: Array, trials: Array) -> Iterator[RowMixture]:
-    """The same distributions, with no uncertainty left within a component."""
-    if family.quadratic:
-        yield mixture.absorbed()
-        return
-    sharpness = mixture.sd.max(axis=0) * np.sqrt(mixture.information(family, y, trials))
-    order = np.argsort(sharpness)
-    for part in np.split(order, range(np.sum(sharpness <= 1), len(order), SHARP_ROWS)):
-        if len(part):
-            yield mixture.take(part).at_nodes(sharpness[part].max())

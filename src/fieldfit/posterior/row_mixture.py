@@ -1,18 +1,19 @@
 """The predictive distribution of some rows, as a mixture of the family's distributions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from fieldfit.arrays import Array
-from fieldfit.families.base import WEIGHT, Family
+from fieldfit.families.base import Family
 from fieldfit.model.quadrature import normal_rule
 
 REACH = 6.5  # in sds of the mean's predictor
 MOST_NODES = 1_001
+SHARP_ROWS = 50  # at once, as each has many nodes
 
 
 class RowMixture(NamedTuple):
@@ -46,12 +47,24 @@ class RowMixture(NamedTuple):
         mean = self.average(self.eta[0])
         return mean, np.sqrt(self.average(self.sd**2 + (self.eta[0] - mean) ** 2))
 
-    def information(self, family: Family, y: Array, trials: Array) -> Array:
+    def information(self, family: Family, trials: Array) -> Array:
         """What one observation tells about the first predictor, at the predictors' means."""
-        rows = family.rows(y, trials)
-        rows.eta[:] = [self.average(line) for line in self.eta]
-        family.evaluate(rows, WEIGHT)
-        return np.asarray(rows.weight[0])
+        return family.information(np.array([self.average(line) for line in self.eta]), trials)
+
+    def sharpness(self, family: Family, trials: Array) -> Array:
+        """How many times narrower than a component's sd one observation's likelihood is."""
+        return np.asarray(self.sd.max(axis=0) * np.sqrt(self.information(family, trials)))
+
+    def resolved(self, family: Family, trials: Array) -> Iterator[tuple[Array, "RowMixture"]]:
+        """Some rows' places, and their distributions with no uncertainty within a component."""
+        if family.quadratic:
+            yield np.arange(len(self.rows)), self.absorbed()
+            return
+        sharpness = self.sharpness(family, trials)
+        order = np.argsort(sharpness)
+        for part in np.split(order, range(int(np.sum(sharpness <= 1)), len(order), SHARP_ROWS)):
+            if len(part):
+                yield part, self.take(part).at_nodes(sharpness[part].max())
 
     def absorbed(self) -> "RowMixture":
         """For a Gaussian family, whose sd can take in that of its mean."""

@@ -62,9 +62,11 @@ class Typical:
     def at(self, time: Array) -> Array:
         """In the response's own units. Both are (draw, point)."""
         structure, values = self._result.structure, self.alone(time)
-        link = next(iter(structure.family.links.values()))
+        link, of_curve = structure.family.link, structure.family.curve_link
         with np.errstate(all="ignore"):
-            return structure.response.in_own_units(link.inverse(link.apply(values) + self._shift))
+            return structure.response.in_own_units(
+                link.inverse(of_curve.apply(values) + self._shift)
+            )
 
     def alone(self, time: Array) -> Array:
         """Without the other terms, on the model's scale."""

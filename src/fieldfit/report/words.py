@@ -23,7 +23,6 @@ from fieldfit.terms.ridge import Ridge
 from fieldfit.terms.smooth import Smooth
 from fieldfit.terms.spline import Spline
 
-MEANINGS = {"mu": "the mean", "sigma": "the standard deviation", "phi": "the precision"}
 CONSTANT = "A constant."
 
 Entry = tuple[str, str]  # a name, and what it means
@@ -71,23 +70,23 @@ def _response(result: Result) -> str:
     response = result.structure.response
     text = response.name
     if response.transform:
-        text += f", modelled as {as_written(response.expression)}"
+        text += f", modelled as {response.label}"
     if response.bounded:
         text += f", as a share of the way from {response.origin:g} to "
         text += f"{response.origin + response.width:g}"
     if response.trials:
         text += f", the successes out of {as_written(response.trials)} trials"
+    if response.censoring:
+        text += ", known in some rows only to lie beyond a limit"
     return f"{text}."
 
 
 def _family(result: Result) -> str:
-    family = result.structure.family
-    meanings = MEANINGS | ({"mu": "the chance of success"} if "trials" in family.modifiers else {})
     links = [
-        f"{meanings.get(name, 'the parameter').capitalize()}, {name}, has the {link.name} link."
-        for name, link in family.links.items()
+        f"{meaning.capitalize()}, {name}, has the {link.name} link."
+        for name, (link, meaning) in result.structure.family.roles.items()
     ]
-    return " ".join([f"{result.structure.family_name.capitalize()}.", *links])
+    return " ".join([f"{result.structure.family_name.replace('_', ' ').capitalize()}.", *links])
 
 
 def _priors(result: Result) -> str:

@@ -23,7 +23,7 @@ def bias_problems(
     structure, parts = first.structure, len(estimates.index.unique("subset"))
     named = {each.name: each.parameter for each in structure.named() if each.parameter}
     # With p parameters and m rows, a nonlinear estimate's bias is of the order of p / m.
-    is_linear = structure.family.quadratic and not (structure.latents or structure.curve)
+    is_linear = structure.quadratic and not (structure.latents or structure.curve)
     if not is_linear and len(named) * math.sqrt(parts / first.fitted_count) > MOST_BIAS:
         yield Problem(
             f"With {first.fitted_count:,} rows for {len(named)} parameters, each subset's "

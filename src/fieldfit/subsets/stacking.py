@@ -9,8 +9,7 @@ import pandas as pd
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.formula.table import Table
-from fieldfit.posterior.effects import Draws
-from fieldfit.posterior.prediction import Prediction, predict
+from fieldfit.posterior.prediction import at_posterior_mean, predict
 from fieldfit.posterior.result import Result
 from fieldfit.subsets.combining import variance_of_average
 from fieldfit.validation.folds import Fold
@@ -27,10 +26,14 @@ class Stack(NamedTuple):
 
 def squared_error(result: Result) -> float:
     """Its mean on the subset's own rows, at the posterior mean."""
-    response, table = result.structure.response, result.table
-    at_mean = Draws.at(result, result.mean_values[None])
-    means = Prediction(result, table, "mean", draws=at_mean).posterior_means()
-    return float(np.nanmean((means - response.in_own_units(response.read(table))) ** 2))
+    errors = at_posterior_mean(result, result.table) - _measured(result, result.table)
+    return float(np.nanmean(errors**2))
+
+
+def _measured(result: Result, table: Table) -> Array:
+    """The response in its own units, with NaN where it is missing or censored."""
+    z, _, side, *_ = result.structure.response.observed(table)
+    return np.where(side, np.nan, result.structure.response.in_own_units(z))
 
 
 def held_out(results: Iterable[Result], seed: int, parts: int) -> pd.DataFrame:
@@ -48,9 +51,8 @@ def stack(results: Iterable[tuple[int, Result]], rows: pd.DataFrame, seed: int) 
     """Each subset predicts all the `rows`, without those of them that it holds itself."""
     columns = {}
     for number, result in results:
-        response, table = result.structure.response, Table(rows, result.table.context)
-        observed = response.in_own_units(response.read(table))
-        columns[number] = _without_own(result, table, seed) - observed
+        table = Table(rows, result.table.context)
+        columns[number] = _without_own(result, table, seed) - _measured(result, table)
     residuals = pd.DataFrame(columns).dropna()
     if residuals.empty:
         raise InputError(

@@ -15,6 +15,7 @@ from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
 from fieldfit.priors.choice import CLASSIC_SD, Parameter, PriorChoice
 from fieldfit.priors.distributions import Prior, pc_sd
+from fieldfit.priors.links import IDENTITY, Link
 from fieldfit.problem import Problem
 from fieldfit.terms.margins import Basis, Margin, Value, product
 from fieldfit.terms.penalties import Penalty
@@ -81,9 +82,9 @@ class Term:
         return math.prod(margin.size for margin in self.margins)
 
     @property
-    def logged(self) -> bool:
-        """Whether its coefficient's name and prior are those of the coefficient's exponential."""
-        return False
+    def link(self) -> Link:
+        """From what its coefficient's name and prior describe, to the coefficient."""
+        return IDENTITY
 
     @property
     def pools_levels(self) -> bool:

@@ -17,6 +17,7 @@ from fieldfit.formula.table import label
 from fieldfit.io.archive import storable
 from fieldfit.priors.choice import WIDTH, Parameter
 from fieldfit.priors.distributions import normal
+from fieldfit.priors.links import LOG, LOGIT, Link
 from fieldfit.terms.base import Site, Term
 from fieldfit.terms.margins import Levels, Margin, Value
 
@@ -38,12 +39,12 @@ class Linear(Term):
 
 
 @storable
-class Positive(Linear):
-    """A positive parameter without a formula: an intercept on the log scale."""
+class Bounded(Linear):
+    """A positive parameter or a probability without a formula: an intercept on its link scale."""
 
     @property
-    def logged(self) -> bool:
-        return True
+    def link(self) -> Link:
+        return LOGIT if self.parameters()[0].upper == 1 else LOG
 
 
 def margin_of(node: Node, site: Site) -> Margin:

@@ -10,6 +10,7 @@ from scipy.sparse import csgraph
 
 from fieldfit.arrays import Array, distinct
 from fieldfit.errors import InputError, counted
+from fieldfit.families.observed import Observed
 from fieldfit.formula.table import Table
 from fieldfit.model.readings import units_of
 from fieldfit.model.rows import standard_order
@@ -34,20 +35,27 @@ class Cohort(NamedTuple):
         return linked(np.arange(len(self.table)), *own)
 
     def mixed_kinds(self) -> list[Problem]:
-        discrete = {name: each.structure.family.discrete for name, each in self.results.items()}
-        if len(set(discrete.values())) == 1:
+        chances = {
+            name: _recorded(each, self.rows[name]).has_mass(each.structure.family)
+            for name, each in self.results.items()
+        }
+        amounts, *_, counts = sorted([*chances] * 2, key=lambda name: chances[name].sum())
+        if not (differ := chances[counts] != chances[amounts]).any():
             return []
-        counts, amounts = (
-            max(discrete, key=discrete.__getitem__),
-            min(discrete, key=discrete.__getitem__),
-        )
+        if self.results[counts].structure.family.discrete:
+            fault = "which compare only if its predictive sd is above about 0.5"
+        else:
+            fault = f"which do not compare, in {self.table.where(differ)}"
         return [
             Problem(
-                f"'{counts}' gives probabilities and '{amounts}' gives densities, which compare "
-                "only if its predictive sd is above about 0.5.",
+                f"'{counts}' gives probabilities and '{amounts}' gives densities, {fault}.",
                 "The RMSE, MAE and CRPS of cross-validation always compare.",
             )
         ]
+
+
+def _recorded(result: Result, rows: Array) -> Observed:
+    return result.structure.response.observed(result.table).take(rows)
 
 
 def linked(*groupings: Array) -> Array:
@@ -67,6 +75,12 @@ def cohort_of(results: Mapping[str, Result]) -> Cohort:
     table = first.table.take(rows[leader])
     for name, result in others:
         rows[name] = _matching_rows(table, first, result, f"'{leader}' and '{name}'")
+        sides = (_recorded(results[each], rows[each]).side for each in (leader, name))
+        if (differ := np.not_equal(*sides)).any():
+            raise InputError(
+                f"'{leader}' and '{name}' censor different rows, such as {table.where(differ)}, so "
+                "their scores do not compare. Give both the same censored()."
+            )
         own = result.table.take(rows[name]).frame
         table = table.assign(
             {column: own[column].array for column in own if column not in table.frame}

@@ -70,7 +70,7 @@ def conditioned(
 ) -> Iterator[tuple[Fold, RowMixture]]:
     """Those folds for which this is accurate, and quicker than a refit."""
     dimensions = len(around.centre)
-    if not around.structure.family.quadratic or dimensions > MOST_DIMENSIONS * around.integrated:
+    if not around.structure.quadratic or dimensions > MOST_DIMENSIONS * around.integrated:
         return
     marginal, known = around.marginal(), np.zeros((0, dimensions))
     chart = _chart(around, marginal)

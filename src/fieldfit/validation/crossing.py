@@ -77,7 +77,8 @@ def cross_validate(
         raise InputError(f"No row was predicted by all the models. {problems[-1].message}")
     common = common[np.argsort(deck.rank[common])]
     paired = {name: each.loc[common] for name, each in predictions.items()}
-    bootstrap = intervals.Bootstrap(deck.numbered(plan.clusters)[common], level, rng)
+    side = intervals.sides(next(iter(paired.values())))
+    bootstrap = intervals.bootstraps(deck.numbered(plan.clusters)[common], side, level, rng)
     return Validation(
         cohort,
         plan,

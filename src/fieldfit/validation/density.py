@@ -15,6 +15,11 @@ CLOSE_ENOUGH = 0.05  # to the mode, in sds
 
 def log_density(mixture: RowMixture, family: Family, y: Array, extra: Array) -> Array:
     """At y as (value, row). `extra` is what the family prepares of it, as (column, value, row)."""
+    if family.robust and mixture.sd.any():  # no single peak will do
+        out = np.empty(y.shape)
+        for places, part in mixture.resolved(family, np.ones(y.shape[1])):
+            out[:, places] = log_density(part, family, y[:, places], extra[..., places])
+        return out
     size, out = max(NUMBERS_AT_ONCE // len(y) // len(mixture.weights), 1), np.empty(y.shape)
     site = _site(mixture, family, y, extra) if mixture.sd.any() else None
     for start in range(0, y.shape[1], size):

@@ -83,7 +83,7 @@ class Scheme(ABC):
 def new_deck(cohort: Cohort, rng: np.random.Generator) -> Deck:
     """Only numbers and dates rank the rows, since a saved fit keeps those as they were."""
     frame, results = cohort.table.frame, cohort.results.values()
-    responses = {name for each in results for name in each.structure.response.expression.names()}
+    responses = {name for each in results for name in each.structure.response.names()}
     rank = np.zeros(len(frame), np.int64)
     columns = [frame[n] for n in frame if n not in responses and frame[n].dtype.kind in "biufmM"]
     for column in (*columns, frame.index.to_flat_index(), np.arange(len(frame))):

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import special
 
 from fieldfit.arrays import Array
+from fieldfit.errors import InputError
 
 # The sign that makes a higher score a better one. Coverage should be at its level.
 DIRECTIONS = {"rmse": -1, "mae": -1, "log": 1, "spherical": 1, "quadratic": 1, "crps": -1}
@@ -65,24 +66,50 @@ class Bootstrap:
         return np.asarray(special.stdtrit(count - 1, self._tails) * np.sqrt(count / (count - 1)))
 
 
+def sides(predictions: pd.DataFrame) -> Array:
+    """−1 for each row that is censored on the left, 1 on the right, and else 0."""
+    names = predictions.get("censored", pd.Series("none", predictions.index))
+    return np.asarray(1 * (names == "right") - 1 * (names == "left"))
+
+
+def bootstraps(
+    clusters: Array, side: Array, level: float, rng: np.random.Generator
+) -> dict[str, Bootstrap]:
+    """For each score. Censored rows have no error to measure."""
+    found = dict.fromkeys(SCORES, Bootstrap(clusters, level, rng))
+    if side.all():
+        raise InputError("All the held-out rows are censored. Hold out more rows.")
+    if side.any():
+        found |= dict.fromkeys(("rmse", "mae"), Bootstrap(clusters[side == 0], level, rng))
+    return found
+
+
 def _by_row(predictions: pd.DataFrame) -> dict[str, Array]:
     """Numbers whose means are the scores, but for the RMSE, which is the root of theirs."""
-    observed, errors = predictions["observed"], predictions["mean"] - predictions["observed"]
-    inside = (predictions["lower"] <= observed) & (observed <= predictions["upper"])
+    observed, side = predictions["observed"], sides(predictions)
+    errors = (predictions["mean"] - observed)[side == 0]
+    inside = ((predictions["lower"] <= observed) | (side > 0)) & (
+        (observed <= predictions["upper"]) | (side < 0)
+    )
     found = {**predictions, "rmse": errors**2, "mae": errors.abs(), "coverage": inside}
     return {name: found[name].to_numpy(float) for name in SCORES}
 
 
-def average_scores(predictions: pd.DataFrame, bootstrap: Bootstrap) -> pd.DataFrame:
+def average_scores(predictions: pd.DataFrame, of_score: Mapping[str, Bootstrap]) -> pd.DataFrame:
     values = _by_row(predictions)
-    found = {name: bootstrap.mean(values[name]) for name in DIRECTIONS}
+    found = {name: of_score[name].mean(values[name]) for name in DIRECTIONS}
     for name in ("rmse", "mae", "spherical", "crps"):
         found[name] = np.maximum(found[name], 0)
-    found |= {"rmse": np.sqrt(found["rmse"]), "coverage": bootstrap.share(values["coverage"])}
+    found |= {
+        "rmse": np.sqrt(found["rmse"]),
+        "coverage": of_score["coverage"].share(values["coverage"]),
+    }
     return pd.DataFrame(list(found.values()), pd.Index(SCORES, name="score"), COLUMNS)
 
 
-def differences(predictions: Mapping[str, pd.DataFrame], bootstrap: Bootstrap) -> pd.DataFrame:
+def differences(
+    predictions: Mapping[str, pd.DataFrame], of_score: Mapping[str, Bootstrap]
+) -> pd.DataFrame:
     """Each model's scores less those of each later one. `better` names a clear winner."""
     values, rows = {name: _by_row(each) for name, each in predictions.items()}, []
     for own in values.values():  # the root, to first order
@@ -91,7 +118,8 @@ def differences(predictions: Mapping[str, pd.DataFrame], bootstrap: Bootstrap) -
     for pair, (score, sign) in itertools.product(
         itertools.combinations(values, 2), DIRECTIONS.items()
     ):
-        estimate, lower, upper = bootstrap.mean(values[pair[0]][score] - values[pair[1]][score])
+        gaps = values[pair[0]][score] - values[pair[1]][score]
+        estimate, lower, upper = of_score[score].mean(gaps)
         better = pair[int(sign * estimate < 0)] if lower > 0 or upper < 0 else ""
         rows.append((*pair, score, estimate, lower, upper, better))
     names = ["model", "against", "score"]

@@ -15,9 +15,9 @@ from fieldfit.engines.laplace.corrections import evidence_gain, recentre
 from fieldfit.engines.laplace.effort import LARGE
 from fieldfit.engines.laplace.marginal import Marginal
 from fieldfit.engines.laplace.peak import climb, sharpen
-from fieldfit.families.base import LOG
 from fieldfit.model.quadrature import normal_rule
 from fieldfit.posterior.row_mixture import RowMixture
+from fieldfit.priors.links import LOG
 from fieldfit.validation.folds import Fold
 from fieldfit.validation.surroundings import Surroundings
 
@@ -48,7 +48,7 @@ def refit_nearby(around: Surroundings, fold: Fold) -> RowMixture | None:
     variances, directions = np.linalg.eigh(covariance)
     structure = around.structure
     has_slopes = any(term.margins for each in structure.predictors[1:] for term in each.terms)
-    negligible = NEGLIGIBLE if has_slopes or next(iter(structure.links.values())) is LOG else NARROW
+    negligible = NEGLIGIBLE if has_slopes or structure.family.link is LOG else NARROW
     steps = (directions * np.sqrt(variances)).T[(variances > negligible**2) & around.integrated]
     offsets, log_weights = (_grid if is_wide and around.cost < LARGE else _star)(steps)
     found = [_at(marginal, peak.position + offset, tests, is_wide) for offset in offsets]

@@ -55,9 +55,8 @@ class Refitter:
         structure, table = self.result.structure, self.result.table
         parts = []
         for mixture in mixtures:
-            own = table.take(mixture.rows)
-            z, trials = structure.response.read(own), structure.response.read_trials(own)
-            parts.append(scored(mixture, structure, z, trials, self.level))
+            observed = structure.response.observed(table.take(mixture.rows))
+            parts.append(scored(mixture, structure, observed, self.level))
         return Outcome(method, joined(parts))
 
     def _mixtures(self, refitted: Result, fold: Fold) -> Iterator[RowMixture]:

@@ -10,6 +10,8 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.families.base import Family
+from fieldfit.families.observed import Observed
+from fieldfit.families.tails import beyond
 from fieldfit.model.structure import Structure
 from fieldfit.posterior.row_mixture import RowMixture
 from fieldfit.validation import continuous, discrete
@@ -17,43 +19,44 @@ from fieldfit.validation import continuous, discrete
 MOST_COMPONENTS = 400
 BANDWIDTH = 0.2  # of the kernel that smooths draws, in their sds
 ROWS_AT_ONCE = 10_000
+SIDES = np.array(["left", "none", "right"])
 
 Scored = dict[str, Array]  # columns, the first being the rows' numbers
 
 
-def scored(
-    mixture: RowMixture, structure: Structure, z: Array, trials: Array, level: float
-) -> Scored:
-    """`z` is the response on the model's scale."""
-    parts = (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(z), ROWS_AT_ONCE))
-    return joined([_scored(mixture.take(p), structure, z[p], trials[p], level) for p in parts])
+def scored(mixture: RowMixture, structure: Structure, observed: Observed, level: float) -> Scored:
+    parts = (slice(at, at + ROWS_AT_ONCE) for at in range(0, len(mixture.rows), ROWS_AT_ONCE))
+    return joined([_scored(mixture.take(p), structure, observed.take(p), level) for p in parts])
 
 
 def joined(parts: list[Scored]) -> Scored:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _scored(
-    mixture: RowMixture, structure: Structure, z: Array, trials: Array, level: float
-) -> Scored:
-    family, response = structure.family, structure.response
+def _scored(mixture: RowMixture, structure: Structure, observed: Observed, level: float) -> Scored:
+    family, response, (z, trials, side, *_) = structure.family, structure.response, observed
     exact = mixture.absorbed() if family.quadratic else mixture.at_nodes()
     with np.errstate(over="ignore"):
-        mean = exact.average(response.mean(family.parameters(exact.eta), trials))
+        mean = exact.average(response.mean(family, family.parameters(exact.eta), trials))
     if not mixture.sd.any():
-        mixture = _smoothed(mixture, family, z, trials)
+        mixture = _smoothed(mixture, family, trials)
     few = _thinned(mixture)
     if family.quadratic:
         mixture, few = mixture.absorbed(), few.absorbed()
     if family.discrete:
-        found = discrete.features(mixture, few, family, z, trials, level)
+        found = discrete.features(mixture, few, family, observed, level)
     else:
-        found = continuous.features(mixture, few, family, response, z, level)
+        found = continuous.features(mixture, few, family, response, observed, level)
+    if (censored := side != 0).any():
+        chance = _chance_beyond(mixture.take(censored), structure, observed.take(censored))
+        found.log_density[censored] = np.log(np.maximum(chance, 1e-300))
+        found.below[censored] = np.where(side[censored] < 0, chance, 1.0)
     log_density = np.where(found.log_density < np.inf, found.log_density, np.nan)
     density = np.exp(log_density)
     return {
         "row": mixture.rows,
         "observed": response.in_own_units(z),
+        **({"censored": SIDES[side + 1]} if response.censoring else {}),
         "mean": mean,
         "sd": found.sd,
         "lower": found.lower,
@@ -62,17 +65,27 @@ def _scored(
         "log": log_density,
         "spherical": density / np.sqrt(found.squared_norm),
         "quadratic": 2 * density - found.squared_norm,
-        "crps": np.maximum(found.error - found.spread, 0),
+        "crps": found.crps,
     }
 
 
-def _smoothed(draws: RowMixture, family: Family, z: Array, trials: Array) -> RowMixture:
+def _chance_beyond(mixture: RowMixture, structure: Structure, observed: Observed) -> Array:
+    family, out = structure.family, np.empty(len(mixture.rows))
+    for own, part in mixture.resolved(family, observed.trials):
+        z, trials, side, *_ = observed.take(own)
+        out[own] = part.average(beyond(family, z, trials, side, part.eta))
+        if structure.response.folded:
+            out[own] += side * part.average(beyond(family, -z, trials, -1, part.eta))
+    return out
+
+
+def _smoothed(draws: RowMixture, family: Family, trials: Array) -> RowMixture:
     """Where the noise is far smaller than the draws' spread, each would be a spike of its own.
 
     A kernel fills the gaps, and shrinking keeps the mean and variance (Liu and West 2001).
     """
     mean, sd = draws.predictor()
-    noise = 1 / np.maximum(draws.information(family, z, trials), 1e-300)
+    noise = 1 / np.maximum(draws.information(family, trials), 1e-300)
     kernel = np.sqrt(np.maximum((BANDWIDTH * sd) ** 2 - noise, 0))
     if not kernel.any():
         return draws

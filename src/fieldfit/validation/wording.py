@@ -10,6 +10,7 @@ from fieldfit.posterior.description import rounded
 from fieldfit.problem import Problem
 from fieldfit.validation.comparison import DIRECTIONS
 from fieldfit.validation.crossing import Validation
+from fieldfit.validation.intervals import sides
 
 
 def with_interval(estimate: float, lower: float, upper: float) -> str:
@@ -47,6 +48,8 @@ def _remarks(found: Validation) -> Iterator[str]:
     yield "Lower is better for rmse, mae and crps; higher for log, spherical and quadratic."
     level = f"{100 * found.level:g}%"
     yield f"In brackets, {level} intervals. coverage is that of {level} predictive intervals."
+    if censored := int(abs(sides(next(iter(found.predictions.values())))).sum()):
+        yield f"Note: rmse and mae leave out the {counted(censored, 'censored row')}."
     for name, predictions in found.predictions.items():
         if rows := int((predictions["quadratic"].isna() & predictions["crps"].notna()).sum()):
             subject = f" under '{name}'" if len(found.predictions) > 1 else ""

@@ -13,6 +13,7 @@ from fieldfit.engines.laplace.marginal import Marginal
 from fieldfit.engines.laplace.peak import Peak, climb, sharpen, whitening
 from fieldfit.engines.laplace.surface import HigherPoint, Surface, Surprise
 from fieldfit.engines.weights import lattice
+from fieldfit.priors.links import IDENTITY
 
 SAMPLE, TRUE_SAMPLE = 12_000, 3_000
 MAX_SEARCHES = 4
@@ -107,7 +108,7 @@ def _other_peaks(marginal: Marginal, peak: Peak) -> Iterator[Peak]:
         return bool(offset @ peak.curvature @ offset < 4)
 
     terms = [
-        not named.exponentiate and named.parameter and named.parameter.lower == 0
+        named.link is IDENTITY and named.parameter and named.parameter.lower == 0
         for named in marginal.free
     ]
     for sign in (1, -1) if any(terms) else ():

@@ -82,9 +82,8 @@ def pilot(
             if sharp and marginal.free:
                 marginal((peak := sharpen(marginal, peak)).position)
             guess = {**guess, tuple(named.name for named in marginal.free): peak.curvature}
-            for name, position, _, exponentiate in marginal.free:
-                value = float(built.values[position])
-                found.values[name] = math.exp(value) if exponentiate else value
+            for name, position, _, link in marginal.free:
+                found.values[name] = float(link.inverse(built.values[position]))
             found.informed.update(_informed(predictor, marginal))
     found.terms.update(
         (term.hyperparameters[0].name, term)

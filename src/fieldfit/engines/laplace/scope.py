@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fieldfit.errors import listing
 from fieldfit.model.structure import Named, Predictor, Structure
+from fieldfit.priors.links import IDENTITY
 
 MAX_HYPERPARAMETERS = 16
 
@@ -26,7 +27,7 @@ def obstacle(structure: Structure) -> str | None:
         for each in structure.predictors
         for term in each.terms
         for parameter in term.parameters()
-        if not term.logged and parameter.prior.kind not in ("normal", "flat", "fixed")
+        if term.link is IDENTITY and parameter.prior.kind not in ("normal", "flat", "fixed")
     ]
     if unusual:
         return f"a prior that is not normal on {listing(unusual)}"

@@ -27,6 +27,7 @@ from fieldfit.model.built import log_joint, settle
 from fieldfit.model.design import follows
 from fieldfit.model.likelihood import require
 from fieldfit.model.structure import Structure
+from fieldfit.priors.links import IDENTITY
 
 LOOKS = 3  # states over which a chain's weight is averaged
 NEGLIGIBLE = 5.0  # in log posterior mass
@@ -74,8 +75,8 @@ def _errands(structure: Structure) -> Iterator[tuple[Callable[[Chain], None], bo
     heavy = [
         (index, parameter)
         for predictor in structure.all_predictors()
-        for _, index, parameter, exponentiate in predictor.named()
-        if parameter and parameter.prior.heavy_tailed and not exponentiate
+        for _, index, parameter, link in predictor.named()
+        if parameter and parameter.prior.heavy_tailed and link is IDENTITY
         if index < predictor.start + predictor.size
     ]
     if heavy:

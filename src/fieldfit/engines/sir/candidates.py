@@ -41,10 +41,10 @@ class FromPriors(Candidates):
     def draw(self, count: int) -> Batch:
         target, log_share = self.target, 0.0
         values = np.tile(target.built.values, (count, 1))
-        for _, index, parameter, logged in target.free:
+        for _, index, parameter, link in target.free:
             assert parameter
             drawn = parameter.prior.draw(count, parameter.lower, self.rng)
-            values[:, index] = np.log(drawn) if logged else drawn
+            values[:, index] = link.apply(drawn)
             log_share += parameter.prior.log_integral(parameter.lower, math.inf)
         with np.errstate(invalid="ignore"):
             _, log_likelihood, values = target(target.positions(values))
