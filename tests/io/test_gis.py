@@ -176,6 +176,7 @@ def test_one_of_several_layers_must_be_chosen():
     with pytest.raises(ff.InputError, match="Did you mean 'samples'"):
         ff.read("a.gpkg", layer="sample")
     assert ff.read("a.gpkg", layer="samples").x.tolist() == [180_200]
+    assert ff.read("a.gpkg#samples").x.tolist() == [180_200]
 
 
 def test_mixed_and_empty_geometries():

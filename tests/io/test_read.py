@@ -40,6 +40,7 @@ SAVED = {
     "title": "Trial 4, north\n\n" + EUROPEAN,
     "padded titles": "Trial,,,,\nExported,2024-05-01,,,\n,,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,,,\n  \n\n"),
+    "notes below": CLEAN + "\nSource: field book\nChecked by AB,,,,\n",
     "empty columns": "\n".join(f",{line},," for line in LINES),
     "separator after data": "\n".join([LINES[0], *(line + "," for line in LINES[1:])]),
     "spaces": CLEAN.replace(",", " \xa0, "),
@@ -182,7 +183,7 @@ def test_refusals_name_the_cause(load, content, message):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("a.xlsx", "Excel"),
+        ("a.xlsx", "not the kind of workbook"),
         ("a.parquet", "not a complete Parquet"),
         ("a.xml", "must end"),
         ("a.csv.gz", "gzip"),

@@ -38,6 +38,6 @@ def test_formulas_are_escaped_and_numbers_are_not(tmp_path, dtype):
 
 
 def test_other_extensions_are_refused(tmp_path):
-    with pytest.raises(InputError, match=r"\.csv or \.tsv"):
-        write(pd.DataFrame({"x": [1]}), tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match=r"\.csv, \.tsv, \.xlsx or \.parquet"):
+        write(pd.DataFrame({"x": [1]}), tmp_path / "a.xls")
     assert not list(tmp_path.iterdir())

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fieldfit.arrays import Array
 from fieldfit.errors import BadRows, InputError, choices, counted, listing
+from fieldfit.formula import strays
 from fieldfit.formula.syntax import Call, Literal, Name, Negative, Node, Operation, as_written
 
 FUNCTIONS: dict[str, np.ufunc] = {
@@ -41,8 +42,6 @@ _INSTEAD = {
     "cbind": "Write 'successes | trials(n) ~ ...'.",
     "c": "Write a list in square brackets.",
 }
-# Such as "6,5", "<0.2" and "12%". A few of these can be treatments; many are measurements.
-_ALMOST_A_NUMBER = r"\s*[<>]?=?\s*[-+]?\d*[.,]?\d+\s*%?\s*"
 
 
 def check_expression(node: Node, terms: tuple[str, ...] = ()) -> None:
@@ -192,16 +191,18 @@ class Table:
             return True
         if column.dtype.kind in "biufm":
             return False
-        column = column.dropna()
-        parsed = pd.to_numeric(column.astype(str), errors="coerce")
-        levels = pd.Series(column.unique()).astype(str)
-        misspelt = len(levels) > 8 and levels.str.fullmatch(_ALMOST_A_NUMBER).mean() > 0.5
-        if parsed.notna().mean() < 0.5 and parsed.nunique() <= len(levels) / 2 and not misspelt:
+        if strays.are_levels(column):
             return True
-        if parsed.isna().any():
+        if strays.text_cells(column).any():
             raise self._text_error(node.name, f", or write C({node}) if it is a factor")
-        # Whole numbers kept as text are labels, such as plot 007.
-        return bool(pd.api.types.is_string_dtype(column) and (parsed % 1 == 0).all())
+        if not strays.are_codes(column):
+            return False
+        if (padded := strays.lone_padded(column)).any():
+            raise BadRows(
+                f"Column '{node.name}' has {column[padded].iloc[0]!r} in {self.where(padded)}, "
+                f"among plain numbers. Remove the zero, or write C({node}) if it is a factor."
+            )
+        return True
 
     def is_date(self, node: Node) -> bool:
         known = isinstance(node, Name) and node.name in self.frame.columns
@@ -263,10 +264,13 @@ class Table:
 
     def _text_error(self, name: str, other_remedy: str) -> InputError:
         column = self.column(name)
-        parsed = pd.to_numeric(column.astype(str), errors="coerce")
-        text = (parsed.isna() & column.notna()).to_numpy()
+        kind, text = "be numeric", strays.text_cells(column)
+        if (undated := strays.among_dates(column)).any():
+            kind, text = "hold dates", undated
         examples = listing((repr(str(value)[:30]) for value in column[text].unique()), 3)
         return BadRows(
-            f"Column '{name}' should be numeric but has {counted(text.sum(), 'text value')} "
-            f"({examples}) in {self.where(text)}. Correct or blank them{other_remedy}."
+            f"Column '{name}' should {kind} but has {counted(text.sum(), 'text value')} "
+            f"({examples}) in {self.where(text)}. "
+            + (strays.censoring_advice(name, column[text]) or "Correct or blank them")
+            + f"{other_remedy}."
         )

@@ -15,7 +15,7 @@ from fieldfit.geo.positions import Positions, converted, positions, shapes_crs, 
 from fieldfit.geo.projection import read_crs
 from fieldfit.io import gdal, geotiff, text
 from fieldfit.io.frames import frame_crs
-from fieldfit.io.tables import as_frame
+from fieldfit.io.tables import as_frame, is_readable
 
 
 class Grid(NamedTuple):
@@ -33,7 +33,7 @@ class Grid(NamedTuple):
 def is_source(value: object) -> bool:
     """Text names a file if it ends like one. Otherwise it is a level."""
     if isinstance(value, str):
-        return gdal.extension(value) in (*gdal.RASTERS, *gdal.VECTORS, *text.EXTENSIONS)
+        return is_readable(value)
     return isinstance(value, os.PathLike | dict) or hasattr(value, "columns")
 
 

@@ -30,8 +30,8 @@ def write(
     Args:
         frame: Any table. A map needs coordinates or a ``geometry`` column, unless it comes from
             `Fit.predict`.
-        path: Ends in .csv or .tsv; in .tif, for a regular grid with a band for each numeric
-            column; or in .gpkg or .geojson, for points or shapes.
+        path: Ends in .csv, .tsv, .xlsx or .parquet; in .tif, for a regular grid with a band for
+            each numeric column; or in .gpkg or .geojson, for points or shapes.
         crs: The system that the coordinates are in, such as 28992, if the frame does not know it.
         coords: The columns of east and north, if their names are unusual.
     """
@@ -57,10 +57,10 @@ def is_map(path: str | os.PathLike[str]) -> bool:
     """Refuses an extension that cannot be written, or whose library is not installed."""
     if gdal.extension(path) in gdal.WRITTEN:
         return bool(gdal.library_for(path))
-    if gdal.extension(path) not in tables.SEPARATORS:
+    if gdal.extension(path) not in tables.WRITTEN:
         raise InputError(
-            f"Cannot write '{path}'. End the name in .csv or .tsv, or for a map in .tif, .gpkg or "
-            ".geojson."
+            f"Cannot write '{path}'. End the name in .csv, .tsv, .xlsx or .parquet, or for a map "
+            "in .tif, .gpkg or .geojson."
         )
     return False
 

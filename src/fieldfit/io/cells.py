@@ -13,7 +13,7 @@ MISSING = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN"])
 # These are missing only among numbers, dates or booleans: "Na", "null" and "-" can be levels.
 _PLACEHOLDERS = frozenset(
     ["na", "n/a", "n.a.", "nan", "nat", "null", "missing", ".", "-", "--", "–", "—", "?"]
-) | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"}
+) | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv", "#spill!", "#calc!"}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from fieldfit.errors import InputError
 from fieldfit.io.cells import MISSING, Cells, is_absent, unescape
 from fieldfit.io.dates import parse_dates
+from fieldfit.io.frames import whole_numbers
 from fieldfit.io.numerals import Marks, are_labels, is_number, marks_in, respell
 
 
@@ -43,7 +44,7 @@ def marks_of(columns: Sequence[object]) -> Marks:
 
 def typed_values(column: Column, name: str, file_marks: Marks, lines: Sequence[int]) -> Any:
     """The column as an array. `lines` holds each row's line in the file."""
-    respelled = {cell: respell(cell, column.marks, file_marks) for cell in column.numbers}
+    respelled = _respelled(column, file_marks)
     if column.is_numeric and None in respelled.values():
         raise _ambiguous(column.cells, respelled, name, lines)
     if column.is_numeric or MISSING.issuperset(column.cells.spellings):
@@ -58,10 +59,20 @@ def typed_values(column: Column, name: str, file_marks: Marks, lines: Sequence[i
     return values.take(column.cells.codes)
 
 
+def text_values(column: Column, file_marks: Marks) -> Any:
+    """The column as text, whatever else it could be."""
+    return _text(column.cells.spellings, _respelled(column, file_marks)).take(column.cells.codes)
+
+
+def _respelled(column: Column, file_marks: Marks) -> dict[str, str | None]:
+    return {cell: respell(cell, column.marks, file_marks) for cell in column.numbers}
+
+
 def _numbers(spellings: list[str]) -> Any:
     try:
-        return np.array([int(cell) for cell in spellings], dtype=np.int64)
-    except (ValueError, OverflowError):
+        whole = [None if cell == "nan" else int(cell) for cell in spellings]
+        return whole_numbers(pd.array(whole, dtype="Int64"))
+    except (ValueError, OverflowError, TypeError):
         return np.array([float(cell) for cell in spellings])
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from fieldfit.errors import InputError, listing
 
 ROUNDED = 0.02  # how far a column may stray from the geometry, as a share of the geometry's span
+EXACT_IN_FLOAT = 2**53  # beyond it, floats skip whole numbers
 
 
 class FrameCRS(NamedTuple):
@@ -60,6 +61,14 @@ def check_distinct(names: list[str]) -> None:
         raise InputError(
             f"More than one column is named {listing(repeated)}. Give each column its own name."
         )
+
+
+def whole_numbers(values: Any) -> Any:
+    """Nullable integers as a NumPy array, unless floats for the blanks would merge identifiers."""
+    if not values.isna().any():
+        return values.to_numpy(values.dtype.numpy_dtype)
+    floats = values.to_numpy(float, na_value=np.nan)
+    return values if (np.abs(floats) >= EXACT_IN_FLOAT).any() else floats
 
 
 def _names(labels: Iterable[object]) -> list[str]:
@@ -135,6 +144,9 @@ def _from_polars(column: Any, polars: Any) -> Any:
         return pd.Categorical(column.to_list(), categories=column.dtype.categories.to_list())
     if column.dtype == polars.Boolean and column.null_count():
         return pd.array(column.to_list(), dtype="boolean")
+    if column.dtype in (polars.Int64, polars.UInt64) and column.null_count():
+        blank = column.is_null().to_numpy()
+        return whole_numbers(pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), blank))
     if column.dtype.is_decimal():
         return column.cast(polars.Float64).to_numpy()
     return column.to_list() if column.dtype.is_nested() else column.to_numpy()

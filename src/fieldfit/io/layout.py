@@ -6,21 +6,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import NamedTuple
 
 from fieldfit.errors import InputError, counted
-from fieldfit.io.cells import MISSING, is_absent, tidy, unescape
+from fieldfit.io.cells import is_absent, tidy
+from fieldfit.io.margins import SAMPLE_ROWS, Row, excerpt, find_header, without_notes
 from fieldfit.io.numerals import is_number
 
-_SAMPLE_ROWS = 60
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _DECLARED = re.compile(r'"?sep=([^\w\r\n"])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 _END = "\0"
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -34,23 +28,14 @@ class Layout:
 
 def find_layout(text: str, spaces_separate: bool) -> Layout:
     separator, sample = _separator_and_sample(text, spaces_separate)
-    if not sample:
-        raise InputError("It is empty. Export the table again.")
-    if _has_bare_row_names(text, sample):
+    if sample and _has_bare_row_names(text, sample):
         sample[0].cells.insert(0, "")
-    start = _count_titles(sample)
-    header, body = sample[start], sample[start + 1 :]
-    if not body:
-        raise InputError(f"It has no data below line {header.line}. Export the table again.")
-    numeric = _numeric_columns(body[1:] or body)
-    _check_header(header, sample[:start], numeric)
-    _check_second_header(body, numeric)
-    return Layout(separator, [unescape(tidy(name)) for name in header.cells], body[0].line)
+    return Layout(separator, *find_header(sample))
 
 
 def body_rows(text: str, layout: Layout) -> list[Row]:
     """The rows of data, each with one cell per name."""
-    rows = list(split_rows(text, layout.separator, layout.first_line))
+    rows = without_notes(list(split_rows(text, layout.separator, layout.first_line)))
     width = len(layout.names)
     named = max((i + 1 for i, name in enumerate(layout.names) if name), default=0)
     # An extra empty cell in only some rows may mean that their values have shifted.
@@ -99,14 +84,14 @@ def _separator_and_sample(text: str, spaces_separate: bool) -> tuple[str, list[R
 
 
 def _sample(text: str, separator: str, first_line: int = 1) -> list[Row]:
-    return list(islice(split_rows(text, separator, first_line), _SAMPLE_ROWS))
+    return list(islice(split_rows(text, separator, first_line), SAMPLE_ROWS))
 
 
 def _agreement(text: str, separator: str) -> int:
     """How many of the first rows this separator splits into equally many cells."""
     if separator not in text[:100_000]:
         return 0
-    lines = islice(map(re.Match.group, _LINE.finditer(text)), 2 * _SAMPLE_ROWS)
+    lines = islice(map(re.Match.group, _LINE.finditer(text)), 2 * SAMPLE_ROWS)
     # Counting outside quotes, unlike splitting, cannot fail on a wrong separator.
     counts = [re.sub(r'"[^"]*(?:"|$)', "x", line).count(separator) for line in lines]
     most = max(Counter(filter(None, counts)).values(), default=0)
@@ -132,49 +117,6 @@ def _has_bare_row_names(text: str, sample: list[Row]) -> bool:
     )
 
 
-def _count_titles(sample: list[Row]) -> int:
-    """Titles fill at most half of the columns in use. The first column may have no name."""
-    filled = [sum(bool(cell.strip()) for cell in row.cells[1:]) for row in sample]
-    usual = sorted(filled)[(3 * len(filled)) // 4]
-    return next((i for i, count in enumerate(filled) if 2 * count > usual), 0)
-
-
-def _numeric_columns(rows: list[Row]) -> list[int]:
-    columns = zip(*(row.cells for row in rows[:10]), strict=False)
-    present = ([cell for cell in map(tidy, column) if not is_absent(cell)] for column in columns)
-    return [i for i, cells in enumerate(present) if cells and all(map(is_number, cells))]
-
-
-def _check_header(header: Row, titles: list[Row], numeric: list[int]) -> None:
-    """Refuse to take a row of data for the names. Years or depths may be names on a top line."""
-    names = [tidy(cell) for cell in header.cells]
-    over_numbers = [name for i, name in enumerate(names) if i in numeric]
-    if titles and any(map(is_number, over_numbers)):
-        raise InputError(
-            f"Line {titles[-1].line} has too few names for the {len(names)} cells on line "
-            f"{header.line} ({_excerpt(header)}). Start the file with one name per column, and "
-            "put quotes around values that contain the separator."
-        )
-    if all(map(is_number, filter(None, names))):
-        raise InputError(
-            f"Line {header.line} has numbers ({_excerpt(header)}) where the column names should "
-            "be. Add a line of names above it."
-        )
-
-
-def _check_second_header(body: list[Row], numeric: list[int]) -> None:
-    cells = [tidy(cell) for cell in body[0].cells]
-    below = {tidy(cell) for row in body[1:] for cell in row.cells}
-    words = [cell for i, cell in enumerate(cells) if i in numeric and not is_absent(cell)]
-    words = [word for word in words if word not in below and word[0] not in "<>'"]
-    only_dashes = all(map(is_absent, cells)) and sum(cell not in MISSING for cell in cells) > 1
-    if only_dashes or (len(words) > 1 and not any(map(is_number, cells))):
-        raise InputError(
-            f"Line {body[0].line} has text ({_excerpt(body[0])}) where data should start, like "
-            "units or a second header. Keep one line of column names and delete the other."
-        )
-
-
 def _swallows_rows(cells: list[str], separator: str) -> bool:
     """Whether a cell of several lines runs to the file's end or holds whole rows."""
     inner_lines = (line for cell in cells for line in cell.splitlines()[1:])
@@ -188,12 +130,7 @@ def _open_quote(line: int) -> InputError:
 
 def _ragged(row: Row, layout: Layout) -> InputError:
     return InputError(
-        f"Line {row.line} ({_excerpt(row)}) has {counted(len(row.cells), 'cell')}, but the header "
+        f"Line {row.line} ({excerpt(row)}) has {counted(len(row.cells), 'cell')}, but the header "
         f"has {len(layout.names)}. Give it one cell per column, with quotes around values that "
         f"contain {layout.separator!r}, or delete it."
     )
-
-
-def _excerpt(row: Row) -> str:
-    cells = ", ".join(repr(cell) for cell in row.cells)
-    return cells if len(cells) <= 80 else cells[:80] + "..."

@@ -9,11 +9,15 @@ from typing import Any
 import pandas as pd
 
 from fieldfit.errors import InputError
-from fieldfit.io.frames import from_memory
+from fieldfit.io.frames import from_memory, whole_numbers
+
+EXTENSIONS = (".parquet", ".pq")
+# What pandas calls the columns of Python objects that have one Parquet type.
+_UNIFORM = ("string", "boolean", "floating", "date", "time", "bytes", "empty")
 
 
 def is_parquet(path: str | os.PathLike[str]) -> bool:
-    return Path(path).suffix.lower() in (".parquet", ".pq")
+    return Path(path).suffix.lower() in EXTENSIONS
 
 
 @contextlib.contextmanager
@@ -21,11 +25,15 @@ def opened(file: Path) -> Iterator[Any]:
     import pyarrow as pa
     from pyarrow import parquet
 
-    try:
-        with file.open("rb") as stream:
-            yield parquet.ParquetFile(stream)
-    except pa.ArrowException as error:
-        raise InputError("It is not a complete Parquet file. Copy or write it again.") from error
+    with file.open("rb") as stream:
+        try:
+            yield parquet.ParquetFile(stream, page_checksum_verification=True)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            if getattr(error, "errno", None):  # the disk's fault, and not the file's
+                raise
+            raise InputError(
+                "It is not a complete Parquet file. Copy or write it again."
+            ) from error
 
 
 def read(file: Path, names: Sequence[str] | None = None) -> pd.DataFrame:
@@ -34,4 +42,32 @@ def read(file: Path, names: Sequence[str] | None = None) -> pd.DataFrame:
 
 
 def as_frame(table: Any) -> pd.DataFrame:
-    return from_memory(table.to_pandas(ignore_metadata=True, date_as_object=False))
+    import pyarrow as pa
+
+    table.validate(full=True)
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    frame = from_memory(
+        table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=nullable.get)
+    )
+    for name in [name for name, kind in frame.dtypes.items() if kind in nullable.values()]:
+        frame[name] = whole_numbers(frame[name].array)
+    return frame
+
+
+def dump(frame: pd.DataFrame, path: Path) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    table = pa.table({name: pa.array(_storable(values)) for name, values in frame.items()})
+    with path.open("wb") as stream:
+        parquet.write_table(table, stream, write_page_checksum=True)
+
+
+def _storable(values: pd.Series) -> pd.Series:
+    """A column of shapes, or of several types, becomes text."""
+    is_category = isinstance(values.dtype, pd.CategoricalDtype)
+    distinct = values.cat.categories if is_category else values
+    if distinct.dtype.kind in "biufmM" or pd.api.types.infer_dtype(distinct) in _UNIFORM:
+        return values
+    values = values.astype(object).convert_dtypes()
+    return values if values.dtype.kind in "biufmM" else values.map(str, na_action="ignore")

@@ -7,38 +7,66 @@ from pathlib import Path
 import pandas as pd
 
 from fieldfit.errors import InputError
-from fieldfit.io import delimited, gdal, geotiff, parquet
+from fieldfit.io import delimited, gdal, geotiff, parquet, text, workbooks
 from fieldfit.io.atomic import replacing
 from fieldfit.io.frames import from_memory
-from fieldfit.io.text import read_text, reading
+from fieldfit.io.paths import WORKBOOKS, file_of, split_part
 
-SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+WRITTEN = (*_SEPARATORS, ".xlsx", *parquet.EXTENSIONS)
+_READ = (*text.EXTENSIONS, *WORKBOOKS, *parquet.EXTENSIONS, *gdal.RASTERS, *gdal.VECTORS)
 
 
-def read(path: str | os.PathLike[str], layer: str | None = None) -> pd.DataFrame:
+def read(
+    path: str | os.PathLike[str], layer: str | None = None, *, sheet: str | None = None
+) -> pd.DataFrame:
     """Read a local table or map.
 
     A .csv, .tsv or .txt file, gzipped or not, is read as people and spreadsheets save it. The
     encoding, separator, header line, decimal mark and column types come from the content. What
-    could be read in two ways stays text or raises `InputError`.
+    could be read in two ways stays text or raises `InputError`. So it is with the text in an Excel
+    or OpenDocument workbook, whose numbers and dates are taken as stored. Parquet keeps its types.
 
     A GeoPackage, GeoJSON file or shapefile (also zipped) gives `x` and `y` for points, and
-    otherwise `geometry`; `layer` chooses among several. A GeoTIFF gives a row for each pixel with
-    data. The CRS is in ``attrs["crs"]``.
-    """
-    with reading(path) as file:
-        if gdal.extension(file) in gdal.VECTORS:
-            from fieldfit.io import vectors  # Shapely is slow to import
+    otherwise `geometry`. A GeoTIFF gives a row for each pixel with data. The CRS is in
+    ``attrs["crs"]``.
 
-            return vectors.read(file, layer)
-        if layer is not None:
-            raise InputError("It has no layers. Leave out layer=.")
-        if parquet.is_parquet(file):
-            return parquet.read(file)
-        if gdal.extension(file) in gdal.RASTERS:
-            return geotiff.read(file)
-        is_txt = file.name.lower().endswith((".txt", ".txt.gz"))
-        return delimited.parse(read_text(file), spaces_separate=is_txt)
+    `sheet` or `layer` names one of several, and so does the path: ``trial.xlsx#Yield``.
+    """
+    own, part = split_part(path)
+    with text.reading(own) as file:
+        parts = [each for each in (part, layer, sheet) if each is not None]
+        if len(set(map(str, parts))) > 1:
+            raise InputError(f"Both {parts[0]!r} and {parts[-1]!r} are asked for. Name one.")
+        return _read(file, parts[0] if parts else None)
+
+
+def is_readable(path: str | os.PathLike[str]) -> bool:
+    """Whether the name ends like a table's or a map's."""
+    return gdal.extension(file_of(path)) in _READ
+
+
+def _read(file: Path, part: str | None) -> pd.DataFrame:
+    extension = gdal.extension(file)
+    if extension not in _READ:
+        raise InputError(
+            "A table's name must end in .csv, .tsv, .txt, .gz, .xlsx, .xls, .ods or .parquet, and "
+            "a map's in .gpkg, .geojson, .shp, .zip or .tif. Save it as CSV."
+        )
+    if extension in gdal.VECTORS:
+        from fieldfit.io import vectors  # Shapely is slow to import
+
+        return vectors.read(file, part)
+    if extension in WORKBOOKS:
+        return workbooks.read(file, part)
+    if part is not None:
+        raise InputError("It has no layers or sheets. Leave out layer= and sheet=.")
+    if extension in parquet.EXTENSIONS:
+        return parquet.read(file)
+    if extension in gdal.RASTERS:
+        return geotiff.read(file)
+    is_txt = file.name.lower().endswith((".txt", ".txt.gz"))
+    return delimited.parse(text.read_text(file), spaces_separate=is_txt)
 
 
 def as_frame(data: object, names: Collection[str] = ()) -> pd.DataFrame:
@@ -57,17 +85,38 @@ def as_frame(data: object, names: Collection[str] = ()) -> pd.DataFrame:
 
 
 def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write a .csv or .tsv file in UTF-8, without the index, completely or not at all.
+    """Write a .csv, .tsv, .xlsx or .parquet file, without the index, completely or not at all.
 
-    Text that a spreadsheet would run as a formula gets an apostrophe, which `read` removes.
+    In .csv and .tsv, text that a spreadsheet would run as a formula gets an apostrophe, which
+    `read` removes.
     """
-    separator = separator_for(path)
+    check_extension(path)
+    frame = from_memory(frame)
     with replacing(path) as temporary:
-        delimited.dump(from_memory(frame), temporary, separator)
+        try:
+            _dump(frame, temporary, gdal.extension(path))
+        except InputError as error:
+            raise InputError(f"Cannot write '{path}'. {error}") from None
+        except OSError as error:
+            raise InputError(f"Cannot write '{path}': {error.strerror}. Make room.") from error
 
 
-def separator_for(path: str | os.PathLike[str]) -> str:
-    extension = Path(path).suffix.lower()
-    if extension not in SEPARATORS:
-        raise InputError(f"Cannot write a table to '{path}'. End the name in .csv or .tsv.")
-    return SEPARATORS[extension]
+def check_extension(path: str | os.PathLike[str]) -> None:
+    if gdal.extension(path) not in WRITTEN:
+        raise InputError(
+            f"Cannot write a table to '{path}'. End the name in .csv, .tsv, .xlsx or .parquet."
+        )
+
+
+separator_for = check_extension
+
+
+def _dump(frame: pd.DataFrame, file: Path, extension: str) -> None:
+    if extension == ".xlsx":
+        from fieldfit.io import xlsx  # XlsxWriter is slow to import
+
+        xlsx.dump(frame, file)
+    elif extension in parquet.EXTENSIONS:
+        parquet.dump(frame, file)
+    else:
+        delimited.dump(frame, file, _SEPARATORS[extension])

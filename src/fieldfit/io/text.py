@@ -15,9 +15,7 @@ from fieldfit.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 EXTENSIONS = (".csv", ".tsv", ".txt", ".gz")
-_NOT_YET = {
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls"], "Excel"),
-}
+_REMEDY = "Save it as CSV in UTF-8 or, if it is a workbook, end its name in .xlsx."
 
 
 def read_text(file: Path) -> str:
@@ -28,11 +26,11 @@ def read_text(file: Path) -> str:
     )
     match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
     if match is None:
-        raise InputError("It is binary, or in an unknown encoding. Save it as CSV in UTF-8.")
+        raise InputError(f"It is binary, or in an unknown encoding. {_REMEDY}")
     text = str(match)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"It is binary: line {line} has a NUL byte. Save it as CSV in UTF-8.")
+        raise InputError(f"It is binary: line {line} has a NUL byte. {_REMEDY}")
     return text
 
 
@@ -62,15 +60,8 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def _read_bytes(file: Path) -> bytes:
-    extension = file.suffix.lower()
-    if extension in _NOT_YET:
-        raise InputError(f"{_NOT_YET[extension]} files cannot be read yet. Save the table as CSV.")
-    if extension not in EXTENSIONS:
-        raise InputError(
-            "A table's name must end in .csv, .tsv, .txt, .gz or .parquet, and a map's in .gpkg, "
-            ".geojson, .shp, .zip or .tif. Save it as CSV."
-        )
+    content = file.read_bytes()
     try:
-        return gzip.decompress(file.read_bytes()) if extension == ".gz" else file.read_bytes()
+        return gzip.decompress(content) if file.suffix.lower() == ".gz" else content
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError("It is not a complete gzip file. Copy or compress it again.") from error

@@ -185,8 +185,8 @@ def _chosen(layers: list[str], layer: str | None) -> str:
         raise InputError("It has no layer of points, lines or polygons. Export one from your GIS.")
     if layer is None and len(layers) > 1:
         raise InputError(
-            f"It has several layers: {listing(layers)}. Choose one with ff.read(path, "
-            f"layer={layers[0]!r}), or export it to a file of its own."
+            f"It has several layers: {listing(layers)}. Choose one by ending the path in "
+            f"'#{layers[0]}', or with ff.read(path, layer={layers[0]!r})."
         )
     if layer is not None and layer not in layers:
         raise InputError(f"It has no layer '{layer}'. {choices(str(layer), layers)}")
