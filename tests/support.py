@@ -1,3 +1,4 @@
+import os
 import warnings
 
 import numpy as np
@@ -11,6 +12,11 @@ def quick(formula, data, draws=100, **options):
     """A short fit, for tests that need one but not its convergence."""
     with warnings.catch_warnings(action="ignore", category=ff.FitWarning):
         return ff.fit(formula, data, engine=ff.MCMC(2, draws, 60), **{"seed": 1, **options})
+
+
+def cases(count):
+    """How many cases a property test tries. FIELDFIT_CASES=100 searches 100 times as long."""
+    return count * int(os.environ.get("FIELDFIT_CASES", "1"))
 
 
 def assert_recovers(fit, truth, sds=3.5):

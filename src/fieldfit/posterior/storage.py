@@ -1,6 +1,9 @@
 """A fit in a file. `docs/file-format.md` describes the layout."""
 
+import datetime
 import os
+import zoneinfo
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,7 +13,6 @@ from fieldfit.engines.base import Mixture, Sample
 from fieldfit.engines.laplace import Laplace
 from fieldfit.engines.mcmc import MCMC
 from fieldfit.engines.sir import SIR
-from fieldfit.errors import InputError
 from fieldfit.formula.table import Table, label, ordered_codes, with_dates
 from fieldfit.geo.positions import shapes_crs
 from fieldfit.io import archive
@@ -50,17 +52,11 @@ class SavedFit:
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     frame = result.table.frame
     columns = (_saved(name, frame[name], name in result.columns) for name in frame)
-    levels = (frame.index.get_level_values(level) for level in range(frame.index.nlevels))
     saved = SavedFit(
         result.specification,
         result.structure,
         tuple(column for column in columns if column),
-        tuple(
-            filter(
-                None,
-                (_saved(each.name and str(each.name), pd.Series(each), True) for each in levels),
-            )
-        ),
+        _saved_index(frame.index),
         dict(result.table.context),
         result.columns,
         result.sample,
@@ -76,8 +72,31 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Result:
     saved = archive.read(path)
-    if not isinstance(saved, SavedFit):
-        raise InputError(f"'{path}' does not hold a fit.")
+    with archive.interpreting(path):
+        if not isinstance(saved, SavedFit):
+            raise TypeError(f"It holds a {type(saved).__name__}.")
+        result = _result(saved)
+        _check_layout(result)
+        return result
+
+
+def _check_layout(result: Result) -> None:
+    """The terms are sized by this release's code, and compiled code trusts them to fit the draws.
+
+    This also finds a family or a formula that only another release knows.
+    """
+    structure, sample = result.structure, result.sample
+    result.specification.lines()
+    ends = [predictor.end for predictor in structure.all_predictors()]
+    ends += [named.position + 1 for named in structure.named()]
+    sizes = [(max(ends), structure.size), (sample.values.shape[-1], structure.size)]
+    if isinstance(sample, Mixture):
+        sizes.append((sample.modes.shape[1], structure.predictors[0].size))
+    if any(found != wanted for found, wanted in sizes):
+        raise ValueError("Its posterior and its terms differ in size.")
+
+
+def _result(saved: SavedFit) -> Result:
     levels = [pd.Index(_restored(level), name=level.name) for level in saved.index]
     frame = pd.DataFrame({column.name: _restored(column) for column in saved.data})
     frame.index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
@@ -98,13 +117,23 @@ def load(path: str | os.PathLike[str]) -> Result:
     )
 
 
+def _saved_index(index: pd.Index) -> tuple[SavedColumn, ...]:
+    levels = (index.get_level_values(level) for level in range(index.nlevels))
+    return tuple(
+        _saved(name, pd.Series(level), True) or SavedColumn(name, np.arange(len(level)))
+        for level in levels
+        for name in [None if level.name is None else str(level.name)]
+    )
+
+
 def _saved(name: str | None, column: pd.Series, used: bool) -> SavedColumn | None:
     """Text that the model does not use, such as names, is kept only as groups."""
     if pd.api.types.infer_dtype(column) in ("date", "datetime"):
-        column = pd.to_datetime(column)
+        with suppress(ValueError):  # mixed offsets, as either side of summer time, stay labels
+            column = pd.to_datetime(column)
     column = (column if used else with_dates(column)).infer_objects()
     if isinstance(column.dtype, pd.DatetimeTZDtype):
-        return SavedColumn(name, column.dt.tz_convert(None).to_numpy(), time_zone=str(column.dt.tz))
+        return SavedColumn(name, column.dt.tz_convert(None).to_numpy(), time_zone=_zone(column))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufmM":
         return SavedColumn(name, column.to_numpy())
     if column.dtype.kind in "biuf":
@@ -120,6 +149,15 @@ def _saved(name: str | None, column: pd.Series, used: bool) -> SavedColumn | Non
         return None
     labels = list(map(label, levels)) if used else _stand_ins(len(levels))
     return SavedColumn(name, codes.astype(np.int32), tuple(labels), column.dtype == "category")
+
+
+def _zone(dates: pd.Series) -> str:
+    """A name that pandas reads back. A dateutil zone prints as the path of its file."""
+    name = str(dates.dt.tz).rpartition("zoneinfo/")[2].removesuffix("')")
+    with suppress(LookupError, ValueError, OSError):
+        return str(zoneinfo.ZoneInfo(name))
+    offsets = [date.utcoffset() for date in dates.dropna()[:1]]
+    return str(datetime.timezone(*offsets or [datetime.timedelta()]))
 
 
 def _stand_ins(count: int) -> list[str]:
