@@ -6,6 +6,7 @@ from fieldfit.errors import InputError
 from fieldfit.formula.syntax import Call, Literal, Name, Negative, Node, Operation
 
 Product = tuple[Node, ...]  # the intercept is the empty product
+_Sum = dict[frozenset[Node], Product]  # by their factors, so that b:a is a:b
 MAX_PRODUCTS = 2_000
 MAX_ORDER = 8
 
@@ -16,7 +17,7 @@ def is_bar(node: Node) -> bool:
 
 def expand(right: Node) -> list[Product]:
     """The products of a right-hand side, lowest order first, with the intercept unless removed."""
-    return sorted(_add([()], "+", right), key=len)
+    return sorted(_add({frozenset(): ()}, "+", right).values(), key=len)
 
 
 def products_of(node: Node) -> list[Product]:
@@ -24,14 +25,15 @@ def products_of(node: Node) -> list[Product]:
     if isinstance(node, Name | Call) or is_bar(node):
         return [(node,)]
     if not isinstance(node, Operation) or node.operators[0] in ("+", "-"):
-        return _add([], "+", node)
+        return list(_add({}, "+", node).values())
     products = products_of(node.operands[0])
     for operator, operand in node.steps():
         products = _combine(products, operator, operand)
     return products
 
 
-def _add(products: list[Product], sign: str, node: Node) -> list[Product]:
+def _add(products: _Sum, sign: str, node: Node) -> _Sum:
+    """In place, or a long sum would take quadratic time."""
     opposite = "-" if sign == "+" else "+"
     if isinstance(node, Negative):
         return _add(products, opposite, node.operand)
@@ -47,9 +49,10 @@ def _add(products: list[Product], sign: str, node: Node) -> list[Product]:
     else:
         raise InputError(f"{node} is not a term. For arithmetic, write I(...).")
     if sign == "+":
-        return _unique(products + others)
-    removed = set(map(frozenset, others))
-    return [product for product in products if frozenset(product) not in removed]
+        return _include(products, others)
+    for product in others:
+        products.pop(frozenset(product), None)
+    return products
 
 
 def _combine(left: list[Product], operator: str, operand: Node) -> list[Product]:
@@ -79,7 +82,10 @@ def _cross(left: list[Product], right: list[Product]) -> list[Product]:
 
 
 def _unique(products: Iterable[Product]) -> list[Product]:
-    found: dict[frozenset[Node], Product] = {}
+    return list(_include({}, products).values())
+
+
+def _include(found: _Sum, products: Iterable[Product]) -> _Sum:
     for product in products:
         found.setdefault(frozenset(product), product)
         if len(found) > MAX_PRODUCTS or len(product) > MAX_ORDER:
@@ -87,4 +93,4 @@ def _unique(products: Iterable[Product]) -> list[Product]:
                 f"A formula line may expand to at most {MAX_PRODUCTS:,} terms, "
                 f"each of at most {MAX_ORDER} factors."
             )
-    return list(found.values())
+    return found

@@ -17,7 +17,8 @@ from fieldfit.formula.syntax import (
 )
 
 MAX_LENGTH = 50_000
-MAX_NESTING = 30
+MAX_NESTING = 30  # of brackets while reading, and then of calls and operators
+SMALLEST, LARGEST = 1e-100, 1e100  # a number beyond these overflows in the sums of squares
 
 _TOKEN = re.compile(
     rf"""(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
@@ -34,18 +35,32 @@ _CONSTANTS = {"True": True, "TRUE": True, "False": False, "FALSE": False, "None"
 def parse_line(text: str) -> tuple[Node, Node]:
     """The two sides of ``left ~ right``."""
     parser = _Parser(text)
-    left = parser.expression()
-    parser.expect("~")
-    right = parser.expression()
-    parser.expect("")
-    return left, right
+    return parser.up_to("~"), parser.up_to("")
 
 
 def parse_expression(text: str) -> Node:
-    parser = _Parser(text)
-    node = parser.expression()
-    parser.expect("")
-    return node
+    return _Parser(text).up_to("")
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise InputError(f"A formula may nest at most {MAX_NESTING} levels deep.")
+
+
+def _depth(node: Node) -> int:
+    depth, level = 0, [node]
+    while level:
+        depth, level = depth + 1, [child for each in level for child in each.children()]
+    return depth
+
+
+def _number(token: str) -> Literal:
+    value = float(token)
+    if value and not SMALLEST <= value <= LARGEST:
+        raise InputError(
+            f"The number {token[:30]} is not between {SMALLEST:g} and {LARGEST:g}. Change units."
+        )
+    return Literal(value)
 
 
 class _Parser:
@@ -68,9 +83,13 @@ class _Parser:
         self.at += 1
         return token
 
-    def expect(self, token: str) -> None:
+    def up_to(self, token: str) -> Node:
+        """An expression, and then this token."""
+        node = self.expression()
         if self.take(token) is None:
             self.fail(f"'{token}'" if token else "an operator such as '+', or the end")
+        _check_depth(_depth(node))  # one bracket can hold operators of every level
+        return node
 
     def fail(self, wanted: str) -> NoReturn:
         kind, token, position = self.tokens[self.at]
@@ -92,8 +111,7 @@ class _Parser:
 
     def signed(self) -> Node:
         self.depth += 1
-        if self.depth > MAX_NESTING:
-            raise InputError(f"A formula may nest at most {MAX_NESTING} levels deep.")
+        _check_depth(self.depth)
         node: Node
         if sign := self.take("+", "-"):
             node = self.signed() if sign == "+" else Negative(self.signed())
@@ -110,7 +128,7 @@ class _Parser:
             self.fail("a name, a number or '('")
         self.at += 1
         if kind == "number":
-            return Literal(float(token))
+            return _number(token)
         if kind in ("text", "quoted"):
             return Literal(token[1:-1]) if kind == "text" else Name(token[1:-1])
         if kind == "symbol":

@@ -1,5 +1,6 @@
 """(1 | g) and (x || g): an independent N(0, sd²) intercept or slope for each group."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,6 +17,8 @@ from fieldfit.terms import penalties
 from fieldfit.terms.base import Marginal, Site, Term
 from fieldfit.terms.linear import coded
 from fieldfit.terms.margins import Basis, Levels, product
+
+MAX_EFFECTS = 2_000_000  # of one term: its groups, times the levels of any factor before the bar
 
 
 @storable
@@ -89,6 +92,10 @@ def groups(bar: Node, site: Site) -> list[Term]:
         for effect, margins in coded(effects, replace(site, claimed=set())):
             name = ":".join(map(str, effect)) or "1"
             label = f"{site.prefix}({name} | {grouping.expression})"
+            if (size := math.prod(each.size for each in (grouping, *margins))) > MAX_EFFECTS:
+                raise InputError(
+                    f"{label} has {size:,} effects, and the most is {MAX_EFFECTS:,}. Merge groups."
+                )
             rows = len(site.table)
             values = product(margins, [margin.read(site.table) for margin in margins], rows).values
             if not values.any():
