@@ -19,6 +19,7 @@ from fieldfit.posterior import (
     correlogram,
     criteria,
     description,
+    exchange,
     growth,
     optimum,
     prediction,
@@ -303,6 +304,14 @@ class Fit:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit, with its data, to one file that `load` opens."""
         storage.save(self._result, path)
+
+    def to_arviz(self, *, posterior_predictive: bool = True, log_likelihood: bool = True) -> Any:
+        """The draws and the response for ArviZ: a DataTree, or InferenceData if ArviZ 0.x is there.
+
+        The two optional groups have a number for each draw and row. Where either would pass
+        400 MB, all groups get an even selection of the draws. It needs the extra ``arviz``.
+        """
+        return exchange.to_arviz(self._result, posterior_predictive, log_likelihood)
 
     def _table(self, new: Any) -> Table:
         return (
