@@ -4,12 +4,16 @@ Compiled code never allocates: callers own every array. So there is no reference
 the loops, and compilation is several times quicker.
 """
 
+import atexit
 import contextlib
 import dis
 import functools
 import hashlib
 import inspect
 import re
+import shutil
+import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -113,12 +117,29 @@ class _ImportAwareCache(caching.FunctionCache):  # type: ignore[misc]
     """Numba's cache watches one file. This one also watches the package files that it imports."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
+        try:
+            super().__init__(function)
+        except RuntimeError:  # Numba can write neither beside the source nor in the user's cache
+            numba.config.CACHE_DIR = _temporary_cache()
+            super().__init__(function)
         self._cache_file._source_stamp = source_stamp(Path(function.__code__.co_filename))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         _link_callees(self._py_func)  # Numba looks here first, whether it then loads or compiles
         return super().load_overload(signature, context)
+
+
+@functools.cache
+def _temporary_cache() -> str:
+    """For this process alone: a cache is code, so it must not lie where others can replace it."""
+    warnings.warn(
+        "fieldfit has no folder to keep its compiled code in, so every run compiles it again. "
+        "Set NUMBA_CACHE_DIR to a folder that you can write to.",
+        stacklevel=1,
+    )
+    folder = tempfile.mkdtemp(prefix="fieldfit-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 @functools.cache
