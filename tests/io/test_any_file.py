@@ -1,5 +1,6 @@
 """Seeded properties: any file gives a frame or `InputError`, and what is written comes back."""
 
+import datetime
 import io
 import random
 import zipfile
@@ -125,3 +126,10 @@ def test_what_a_format_lacks_is_written_as_text(tmp_path, name):
         ["POINT (1 2)", "1", "(0, 2]"],
         ["POINT (3 4)", "a", "(2, 4]"],
     ]
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet"])
+def test_times_among_dates_are_kept(tmp_path, name):
+    days = [datetime.date(2024, 1, 1), datetime.datetime(2024, 1, 1, 3)]
+    ff.write({"day": days}, tmp_path / name)
+    assert ff.read(tmp_path / name)["day"].tolist() == list(map(pd.Timestamp, days))

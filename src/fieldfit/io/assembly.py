@@ -19,13 +19,18 @@ def assemble(
 ) -> pd.DataFrame:
     """Each of `columns` is a `Column` or a finished array. `lines` holds each row's line."""
     table = {}
-    for position, (given, column) in enumerate(zip(names, columns, strict=True)):
-        name = given or spare_name(position, names)
+    for position, (name, column) in enumerate(zip(all_named(names), columns, strict=True)):
+        given = names[position]
         values = typed_values(column, name, marks, lines) if isinstance(column, Column) else column
         if given or not (pd.isna(values).all() or (position == 0 and _are_row_numbers(values))):
             table[name] = values
     _check_no_totals(list(table.values()), lines)
     return pd.DataFrame(table, copy=False)
+
+
+def all_named(names: list[str]) -> list[str]:
+    taken = set(names)
+    return [name or _spare_name(position, taken) for position, name in enumerate(names)]
 
 
 def _check_no_totals(columns: list[Any], lines: Sequence[int]) -> None:
@@ -47,7 +52,7 @@ def _ends_in_total(column: Any) -> bool:
     return bool(np.isclose(values[-1], [above.sum(), above.mean()], rtol=0.01).any())
 
 
-def spare_name(position: int, taken: list[str]) -> str:
+def _spare_name(position: int, taken: set[str]) -> str:
     name = f"column{position + 1}"
     while name in taken:
         name += "_"

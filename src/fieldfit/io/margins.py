@@ -66,13 +66,13 @@ def _count_titles(sample: list[Row]) -> int:
     return next((i for i, count in enumerate(filled) if 2 * count > usual), 0)
 
 
-def _numeric_columns(rows: list[Row]) -> list[int]:
+def _numeric_columns(rows: list[Row]) -> set[int]:
     columns = zip(*(row.cells for row in rows[:10]), strict=False)
     present = ([cell for cell in map(tidy, column) if not is_absent(cell)] for column in columns)
-    return [i for i, cells in enumerate(present) if cells and all(map(is_number, cells))]
+    return {i for i, cells in enumerate(present) if cells and all(map(is_number, cells))}
 
 
-def _check_header(header: Row, titles: list[Row], numeric: list[int]) -> None:
+def _check_header(header: Row, titles: list[Row], numeric: set[int]) -> None:
     """Refuse to take a row of data for the names. Years or depths may be names on a top line."""
     names = [tidy(cell) for cell in header.cells]
     over_numbers = [name for i, name in enumerate(names) if i in numeric]
@@ -89,7 +89,7 @@ def _check_header(header: Row, titles: list[Row], numeric: list[int]) -> None:
         )
 
 
-def _check_second_header(body: list[Row], numeric: list[int]) -> None:
+def _check_second_header(body: list[Row], numeric: set[int]) -> None:
     cells = [tidy(cell) for cell in body[0].cells]
     below = {tidy(cell) for row in body[1:] for cell in row.cells}
     words = [cell for i, cell in enumerate(cells) if i in numeric and not is_absent(cell)]

@@ -13,7 +13,7 @@ from fieldfit.io.frames import from_memory, whole_numbers
 
 EXTENSIONS = (".parquet", ".pq")
 # What pandas calls the columns of Python objects that have one Parquet type.
-_UNIFORM = ("string", "boolean", "floating", "date", "time", "bytes", "empty")
+_UNIFORM = ("string", "boolean", "floating", "decimal", "time", "bytes", "empty")
 
 
 def is_parquet(path: str | os.PathLike[str]) -> bool:
@@ -67,7 +67,10 @@ def _storable(values: pd.Series) -> pd.Series:
     """A column of shapes, or of several types, becomes text."""
     is_category = isinstance(values.dtype, pd.CategoricalDtype)
     distinct = values.cat.categories if is_category else values
-    if distinct.dtype.kind in "biufmM" or pd.api.types.infer_dtype(distinct) in _UNIFORM:
+    kind = pd.api.types.infer_dtype(distinct)
+    if distinct.dtype.kind in "biufmM" or kind in _UNIFORM:
         return values
+    if kind == "date":  # perhaps with times among them, which Arrow would cut off
+        values = values.map(pd.Timestamp, na_action="ignore")
     values = values.astype(object).convert_dtypes()
     return values if values.dtype.kind in "biufmM" else values.map(str, na_action="ignore")

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fieldfit.errors import InputError
-from fieldfit.io.assembly import assemble, spare_name
+from fieldfit.io.assembly import all_named, assemble
 from fieldfit.io.cells import Cells
 from fieldfit.io.columns import Column, marks_of, text_values, typed_values
 from fieldfit.io.frames import EXACT_IN_FLOAT
@@ -35,8 +35,8 @@ def parse(rows: list[Row]) -> pd.DataFrame:
     texts = [Column.of(Cells.of(each)) for each in np.where(typed, "", cells).tolist()]
     marks = marks_of(texts)
     columns = [
-        _values(cells[i], typed[i], texts[i], name or spare_name(i, names), marks, lines)
-        for i, name in enumerate(names)
+        _values(cells[i], typed[i], texts[i], name, marks, lines)
+        for i, name in enumerate(all_named(names))
     ]
     return assemble(names, columns, marks, lines)
 

@@ -95,7 +95,7 @@ def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     with replacing(path) as temporary:
         try:
             _dump(frame, temporary, gdal.extension(path))
-        except InputError as error:
+        except (InputError, UnicodeError) as error:
             raise InputError(f"Cannot write '{path}'. {error}") from None
         except OSError as error:
             raise InputError(f"Cannot write '{path}': {error.strerror}. Make room.") from error
@@ -106,9 +106,6 @@ def check_extension(path: str | os.PathLike[str]) -> None:
         raise InputError(
             f"Cannot write a table to '{path}'. End the name in .csv, .tsv, .xlsx or .parquet."
         )
-
-
-separator_for = check_extension
 
 
 def _dump(frame: pd.DataFrame, file: Path, extension: str) -> None:

@@ -94,11 +94,9 @@ def _cell(value: Any) -> Any:
 
 def _moment(stamp: pd.Timestamp) -> Any:
     stamp = stamp.tz_convert(None) if stamp.tz else stamp
-    return (
-        stamp.to_pydatetime(warn=False)
-        if stamp >= _FIRST_DAY and stamp.year < 10_000
-        else str(stamp)
-    )
+    if 1900 <= stamp.year < 10_000 and stamp >= _FIRST_DAY:
+        return stamp.to_pydatetime(warn=False)
+    return str(stamp)
 
 
 def _check_size(frame: pd.DataFrame) -> None:
