@@ -94,7 +94,9 @@ def fit(
             for other parameters (``"sigma ~ date"``) or latent covariates
             (``"x ~ measured(w1, w2)"``).
         data: A pandas or polars frame, a dict of columns, or the path of a CSV file.
-        family: ``"gaussian"``, ``"beta"``, ``"poisson"`` or ``"binomial"``.
+        family: ``"gaussian"``, ``"student_t"``, ``"lognormal"``, ``"gamma"``, ``"hurdle_gamma"``,
+            ``"beta"``, ``"zero_one_inflated_beta"``, ``"poisson"``, ``"negative_binomial"``,
+            ``"zero_inflated_poisson"`` or ``"binomial"``.
         priors: Priors by the names in the summary, or ``"classic"``. The rest keep their defaults.
         context: Numbers, arrays, meshes and graphs that the formula refers to by name.
         missing: ``"raise"`` refuses rows with a missing covariate; ``"drop"`` leaves them out.

@@ -22,6 +22,7 @@ USUAL_ROWS = 200
 class Stack(NamedTuple):
     rows: pd.DataFrame  # that were held out
     weights: pd.Series
+    shares: dict[tuple[str, str], float]  # the usual B over W of each kind of prediction so far
 
 
 def squared_error(result: Result) -> float:
@@ -59,7 +60,7 @@ def stack(results: Iterable[tuple[int, Result]], rows: pd.DataFrame, seed: int) 
             "The subsets cannot predict one another's rows, so they cannot be stacked."
         )
     weights = pd.Series(_weights(residuals.to_numpy()), residuals.columns, name="weight")
-    return Stack(rows, weights.rename_axis("subset"))
+    return Stack(rows, weights.rename_axis("subset"), {})
 
 
 def _without_own(result: Result, table: Table, seed: int) -> Array:
@@ -100,12 +101,15 @@ def stacked_prediction(
     One row's spread between the subsets is noisy, so it counts only up to what is usual.
     """
     (what, level, exclude), wanted, usual = options, _Sums(), _Sums()
+    share = stack.shares.get(key := (what, repr(exclude)))
+    frames = [(wanted, new), (usual, stack.rows[:USUAL_ROWS])][: 2 if share is None else 1]
     for number, result in results:
-        for sums, frame in ((wanted, new), (usual, stack.rows[:USUAL_ROWS])):
+        for sums, frame in frames:
             table = Table(frame, result.table.context)
             sums.add(predict(result, table, what, level, None, exclude), stack.weights[number])
     (mean, _, within, lower, upper), first = wanted.totals, wanted.frames[0]
-    share = usual.between().sum() / max(usual.totals[2].sum(), 1e-300)
+    if share is None:
+        share = stack.shares[key] = usual.between().sum() / max(usual.totals[2].sum(), 1e-300)
     between = np.minimum(wanted.between(), share * within)
     variance = variance_of_average(within, between, wanted.count, overlap)
     shrink, centre = np.sqrt(variance / np.maximum(within, 1e-300)), first["mean"].to_numpy() + mean
