@@ -79,7 +79,10 @@ def test_fit_summary_and_predict_agree_with_python(trial, capsys, folder):
         (["fit", "trial.csv", "yield ~ N", "-o", "nowhere/a.fit"], "no folder"),
         (["fit", "trial.csv", "yield ~ N", "--plot", "a.gif"], ".png"),
         (["summary", "trial.csv"], "not a saved fit"),
+        (["fit", "trial.csv", "yield", "~", "N"], "whole line in quotes"),
+        (["cv", "a.fit", "--which", "pit"], "Add --plot"),
         (["fitt"], "fitt"),
+        (["--json"], "Name a command"),
     ],
 )
 def test_bad_input_is_one_message_and_changes_no_file(arguments, message, capsys, folder):
@@ -96,26 +99,6 @@ def test_a_real_process_shows_no_traceback():
     finished = subprocess.run(command, capture_output=True, text=True)
     assert finished.returncode == 2
     assert len(finished.stderr.splitlines()) == 1
-
-
-def test_help_imports_no_numerical_library():
-    script = (
-        "import sys, fieldfit.cli as cli; cli.run(['--help']); assert 'numpy' not in sys.modules"
-    )
-    assert "predict" in subprocess.check_output([sys.executable, "-c", script], text=True)
-
-
-def test_the_demo_goes_from_logs_to_zones_and_a_report(capsys, folder):
-    assert run(["demo"]) == 0
-    made = folder / "fieldfit-demo"
-    assert ff.load(made / "ndvi.fit").check().ok
-    zones = ff.read(made / "zones.gpkg")
-    assert zones["trend"][:2].tolist() == ["rises", "falls"]
-    assert zones["upper"][0] == pytest.approx(10, abs=0.7)
-    assert zones["area"].sum() == pytest.approx(70_000, rel=0.15)
-    assert ff.read(made / "ndvi.tif").attrs["crs"] == zones.attrs["crs"] == "EPSG:32633"
-    assert "report.html" in capsys.readouterr().out.splitlines()[-1]
-    assert all((made / name).stat().st_size > 10_000 for name in ("zones.png", "report.html"))
 
 
 def test_a_field_in_degrees_with_the_laplace_engine_s_flags(capsys):

@@ -20,12 +20,14 @@ PAGES = [
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.S)
+    blocks = re.findall(r"```(python|sh|toml)\n(.*?)```", page.read_text("utf-8"), re.S)
     assert blocks
     for language, code in blocks:
         if language == "python":
             exec(code, {})
             continue
+        if language == "toml" and (name := re.match(r"# (\S+\.toml)\n", code)):
+            Path(name[1]).write_text(code, "utf-8")
         for line in code.splitlines():
             if line.startswith("fieldfit "):
                 assert run(shlex.split(line, comments=True)[1:]) == 0

@@ -1,74 +1,35 @@
 """The `fieldfit` command."""
 
-import contextlib
+import gc
 import io
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 
 import cyclopts
 
-import fieldfit
-from fieldfit.cli import align, commands, growth, sample, subsemble, validation, zones
-from fieldfit.errors import FitWarning, InputError
-
-BAD_INPUT = 2
-INTERRUPTED = 130
-
-app = cyclopts.App(
-    name="fieldfit",
-    help="Bayesian regression for field data.",
-    version=fieldfit.__version__,
-    help_format="plaintext",
-    default_parameter=cyclopts.Parameter(negative_iterable=()),
-    result_action="return_none",
-    suppress_keyboard_interrupt=False,
-)
-for command in (
-    commands.fit,
-    commands.summary,
-    commands.predict,
-    validation.cv,
-    validation.compare,
-    validation.report,
-    zones.zones,
-    zones.inflate,
-    sample.sample,
-    subsemble.subsemble,
-    growth.growth,
-    growth.rank,
-    align.align,
-    commands.demo,
-):
-    app.command(command)
+from fieldfit.cli import exits, streams
+from fieldfit.cli.app import app
+from fieldfit.errors import InputError
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit code."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", FitWarning)
-        warnings.showwarning = lambda message, *_, **__: print(
-            f"Warning: {message}", file=sys.stderr
-        )
-        try:
-            app(arguments, exit_on_error=False, print_error=False)
-        except (InputError, cyclopts.CycloptsError) as error:
-            print(f"Error: {error}", file=sys.stderr)
-            return BAD_INPUT
-        except KeyboardInterrupt:
-            print("Interrupted.", file=sys.stderr)
-            return INTERRUPTED
-    return 0
+    try:
+        return app.meta(arguments or ["--help"]) or exits.DONE
+    except (InputError, cyclopts.CycloptsError) as error:
+        streams.tell(f"Error: {error}")
+        return exits.BAD_INPUT
+    except KeyboardInterrupt:
+        streams.tell("Interrupted.")
+        return exits.INTERRUPTED
 
 
 def main() -> None:
     os.environ.setdefault("MPLBACKEND", "agg")  # pictures go to files
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            encoding="utf-8"
-        )  # as in the files, so that any level can be printed
-    code = 0
-    with contextlib.suppress(BrokenPipeError):  # as when the output goes to `head`
-        code = run(sys.argv[1:])
+        # As in the files, so that any level can be printed.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    code = run(sys.argv[1:])
+    gc.freeze()  # a last search for garbage would only delay the exit
     sys.exit(code)

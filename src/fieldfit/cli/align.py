@@ -1,13 +1,13 @@
 """The command that joins surveys on one lattice."""
 
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
+from typing import Annotated, Literal
 
 import fieldfit as ff
-from fieldfit.cli import files
-from fieldfit.cli.flags import Output
+from fieldfit.cli import files, flags
+from fieldfit.cli.outcome import Outcome
+
+Which = Literal["locations", "distributions", "response"]
 
 
 def align(
@@ -18,20 +18,19 @@ def align(
     coords: tuple[str, str] | None = None,
     by: str | None = None,
     valid: list[str] | None = None,
-    channels: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    channels: Annotated[list[str] | None, flags.SEVERAL] = None,
     method: str = "nearest",
     neighbours: int | None = None,
     covariance: str = "mean",
     boundary: Path | None = None,
     crs: str | None = None,
     max_distance: float | None = None,
-    output: Output = None,
+    output: flags.Output = None,
     plot: Path | None = None,
+    which: Annotated[list[Which] | None, flags.SEVERAL] = None,
     response: str | None = None,
-) -> None:
+) -> Outcome:
     """Put surveys that sampled different points on one square lattice.
-
-    Example: fieldfit align ndvi.csv soil.csv --cell 5 --by date --valid ndvi=0:1 -o cells.csv
 
     Args:
         surveys: The logs, as tables or GIS files.
@@ -46,13 +45,17 @@ def align(
         boundary: A file with the field's outline.
         crs: The coordinates' reference system, such as 28992.
         max_distance: Readings further than this from a cell's centre are not used for it.
-        output: Write the cells to this CSV, GeoPackage, GeoJSON or GeoTIFF file.
+        output: Write the cells to this table or map.
         plot: Draw the locations, distributions and response in this PNG, PDF or SVG file.
+        which: The parts of that picture. By default all.
         response: The channel to draw against the others.
     """
-    files.check_outputs([*surveys, boundary], table_or_map=output, picture=plot)
-    if response and not plot:
-        raise ff.InputError("--response chooses what --plot draws. Add --plot cells.png, say.")
+    from fieldfit.alignment.wording import notes_of
+
+    written = files.check_outputs(
+        [*surveys, boundary], (output, files.table_or_map), (plot, files.picture)
+    )
+    flags.check_plot_flags(plot, which=which, response=response)
     cells = ff.align(
         surveys,
         coords=coords,
@@ -67,12 +70,13 @@ def align(
         crs=crs,
         max_distance=max_distance,
     )
-    print(cells.summary())
     if output:
         ff.write(cells, output)
     if plot:
-        files.save_figure(cells.plot(response=response), plot)
-    print(f"\n{_outcome(len(cells), output, cells.attrs.get('crs'))}")
+        files.save_figure(cells.plot(which, response=response), plot)
+    values = {"count": len(cells), "crs": cells.attrs.get("crs"), "surveys": cells.counts}
+    text = f"{cells.summary()}\n\n{_last_line(len(cells), output, values['crs'])}"
+    return Outcome(text, values, written, notes=notes_of(cells._alignment))
 
 
 def _range(flag: str) -> tuple[str, tuple[float | None, float | None]]:
@@ -86,7 +90,7 @@ def _range(flag: str) -> tuple[str, tuple[float | None, float | None]]:
     raise ff.InputError(f"Cannot read --valid '{flag}'. Give COLUMN=LOW:HIGH, as in ndvi=0:1.")
 
 
-def _outcome(rows: int, output: Path | None, crs: str | None) -> str:
+def _last_line(rows: int, output: Path | None, crs: str | None) -> str:
     from fieldfit.geo.writing import is_map
 
     if output is None:

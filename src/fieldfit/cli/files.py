@@ -1,73 +1,82 @@
-"""What commands write."""
+"""The files that commands write."""
 
 from __future__ import annotations
 
-import sys
-import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fieldfit.errors import FitWarning, InputError
-from fieldfit.io.atomic import check_writable, replacing
+from fieldfit.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
 _PICTURES = (".png", ".pdf", ".svg")
-_TABLES = (".csv", ".tsv", ".txt", ".gz", ".xlsx")
+_TABLES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet")
+
+Kind = Callable[[Path], None]  # refuses a name that does not suit
 
 
-def check_outputs(
-    inputs: list[Path | None],
-    fit: Path | None = None,
-    table: Path | None = None,
-    picture: Path | None = None,
-    page: Path | None = None,
-    table_or_map: Path | None = None,
-) -> None:
-    """Refuse, before the work starts, a file that could not be written or would replace data."""
-    from fieldfit.geo.writing import is_map
-    from fieldfit.io.tables import separator_for
+def check_outputs(inputs: Iterable[Path | None], *outputs: tuple[Path | None, Kind]) -> list[Path]:
+    """Refuse, before the work starts, a file that could not be written or would replace data.
 
-    taken = {path.expanduser().resolve() for path in inputs if path}
-    for path in filter(None, (fit, table, picture, page, table_or_map)):
+    Returns the outputs that were asked for.
+    """
+    from fieldfit.io.atomic import check_writable
+    from fieldfit.io.paths import file_of
+
+    taken, wanted = [file_of(path) for path in inputs if path], list[Path]()
+    for path, kind in outputs:
+        if path is None:
+            continue
         check_writable(path)
-        if path.expanduser().resolve() in taken:
+        if any(_is_same(path, other) for other in (*taken, *wanted)):
             raise InputError(f"'{path}' is already an input or output here. Choose another name.")
-        taken.add(path.expanduser().resolve())
-    if fit and fit.suffix.lower() in _TABLES:
-        raise InputError(f"A fit is not a table. Save it as '{fit.with_suffix('.fit')}', say.")
-    if table:
-        separator_for(table)
-    if table_or_map:
-        is_map(table_or_map)
-    if picture and picture.suffix.lower() not in _PICTURES:
-        raise InputError(f"Cannot draw to '{picture}'. End the name in .png, .pdf or .svg.")
-    if page and page.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is a web page. End '{page}' in .html.")
+        kind(path)
+        wanted.append(path)
+    return wanted
 
 
-def quietly() -> warnings.catch_warnings[None]:
-    """For a result whose problems `show` prints with it."""
-    return warnings.catch_warnings(action="ignore", category=FitWarning)
+def _is_same(one: Path, other: Path) -> bool:
+    one, other = one.expanduser(), other.expanduser()
+    try:
+        return one.samefile(other)  # some disks ignore the letters' case
+    except OSError:
+        return one.resolve() == other.resolve()
 
 
-def show(result: object, has_problems: bool, noun: str) -> None:
-    print(result)
-    if has_problems:
-        print(f"Warning: the {noun} has problems; see the end of its summary.", file=sys.stderr)
+def fit(path: Path) -> None:
+    if path.suffix.lower() in _TABLES:
+        raise InputError(f"A fit is not a table. Save it as '{path.with_suffix('.fit')}', say.")
+
+
+def table(path: Path) -> None:
+    from fieldfit.io.tables import check_extension
+
+    check_extension(path)
+
+
+def table_or_map(path: Path) -> None:
+    from fieldfit.geo.writing import is_map
+
+    is_map(path)
+
+
+def picture(path: Path) -> None:
+    if path.suffix.lower() not in _PICTURES:
+        raise InputError(f"Cannot draw to '{path}'. End the name in .png, .pdf or .svg.")
+
+
+def page(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page. End '{path}' in .html.")
 
 
 def save_figure(figure: Figure, path: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    from fieldfit.io.atomic import replacing
+
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=150, bbox_inches="tight")
-
-
-def write_table(frame: pd.DataFrame, path: Path | None) -> None:
-    from fieldfit.io import delimited, tables
-
-    if path:
-        tables.write(frame, path)
-    else:
-        delimited.dump(frame, sys.stdout, ",")
+    plt.close(figure)

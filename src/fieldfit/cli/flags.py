@@ -1,53 +1,70 @@
-"""Flags that several commands share."""
+"""Flags that several commands share. Each has the name of the Python keyword that it sets."""
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
-import fieldfit as ff
+from fieldfit.errors import InputError
 
-Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+SEVERAL = Parameter(consume_multiple=True)
+OUTPUT = Parameter(name=["--output", "-o"])
+
+Output = Annotated[Path | None, OUTPUT]
+TableOutput = Annotated[
+    Output, Parameter(help="Write the table to this .csv, .xlsx or .parquet file.")
+]
+RowsOutput = Annotated[
+    Output, Parameter(help="A .csv, .xlsx or .parquet file. By default, CSV on standard output.")
+]
+MapOutput = Annotated[
+    Output,
+    Parameter(
+        help="A table (.csv, .xlsx, .parquet) or a map (.tif, .gpkg, .geojson). By default, CSV "
+        "on standard output."
+    ),
+]
+SavedFit = Annotated[Path, Parameter(help='A file from "fieldfit fit -o".')]
+Level = Annotated[float, Parameter(help="The probability inside the intervals.")]
+Seed = Annotated[int | None, Parameter(help="Makes the result repeatable.")]
+Progress = Annotated[
+    bool | None, Parameter(help="Show progress on standard error. By default only in a terminal.")
+]
 Scheduler = Annotated[
     str | None,
     Parameter(help="The address of a Dask scheduler, whose workers then do the fitting."),
 ]
-CONNECT_SECONDS = 10
+Coords = Annotated[
+    tuple[str, str] | None,
+    Parameter(help="The columns of east and north, if their names are unusual."),
+]
+Crs = Annotated[
+    str | None,
+    Parameter(help="The coordinates' reference system, such as 4326, if the data do not have it."),
+]
+Outline = Annotated[
+    Path | None, Parameter(help="A GIS file or a table of points, to draw over the maps.")
+]
+Missing = Annotated[
+    str, Parameter(help='"drop" leaves out rows with a missing covariate; "raise" refuses them.')
+]
+ModelFile = Annotated[
+    Path | None, Parameter(help="A TOML file with the formula lines, the family and the priors.")
+]
+Family = Annotated[
+    str | None,
+    Parameter(
+        help="gaussian (the default), student_t, lognormal, gamma, hurdle_gamma, beta, "
+        "zero_one_inflated_beta, binomial, poisson, negative_binomial or zero_inflated_poisson."
+    ),
+]
+Priors = Annotated[
+    list[str] | None,
+    Parameter(help='"classic", or "NAME=PRIOR" such as "x=normal(0, 1)". Repeat it for more.'),
+]
 
 
-@contextlib.contextmanager
-def cluster(address: str | None) -> Iterator[Any]:
-    if address is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ff.InputError("--scheduler needs Dask: pip install 'fieldfit[cluster]'") from None
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ff.InputError(f"Cannot reach a Dask scheduler at '{address}': {error}") from error
-    with client:
-        yield client
-
-
-def read_priors(flags: list[str]) -> dict[str, str] | str:
-    if flags in (["classic"], ["default"]):
-        return flags[0]
-    priors = {}
-    for flag in flags:
-        # Both the name and the prior may hold an = of their own, inside brackets.
-        splits = [
-            i
-            for i, c in enumerate(flag)
-            if c == "=" and flag.count("(", 0, i) == flag.count(")", 0, i)
-        ]
-        if not splits:
-            raise ff.InputError(
-                f"Cannot read --priors '{flag}'. Give 'classic' alone, or NAME=PRIOR."
-            )
-        priors[flag[: splits[-1]].strip()] = flag[splits[-1] + 1 :]
-    return priors
+def check_plot_flags(plot: Path | None, **flags: object) -> None:
+    for name, value in flags.items():
+        if value and not plot:
+            raise InputError(f"--{name} chooses what --plot draws. Add --plot picture.png, say.")

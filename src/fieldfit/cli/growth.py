@@ -3,38 +3,30 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
-
 import fieldfit as ff
-from fieldfit.cli import files
-from fieldfit.cli.flags import Output, read_priors
+from fieldfit.cli import files, flags, tables
+from fieldfit.cli.analyses import answer
+from fieldfit.cli.outcome import Outcome
+from fieldfit.cli.workers import cluster
 
 
 def growth(
-    fit: Path,
+    fit: flags.SavedFit,
     /,
     *,
     by: list[str] | None = None,
     share: float = 0.9,
-    level: float = 0.95,
-    output: Output = None,
-) -> None:
-    """Print a fitted curve's asymptote, its fastest growth, and differences between treatments.
-
-    Example: fieldfit growth trees.fit --share 0.95
+    level: flags.Level = 0.95,
+    output: flags.Output = None,
+) -> Outcome:
+    """Print a curve's asymptote and fastest growth, by treatment.
 
     Args:
-        fit: A file from "fieldfit fit -o".
         by: A column of treatments. Repeat the flag for more. By default, those in the model.
         share: Report the time to reach this share of the asymptote.
-        level: The probability inside the intervals.
-        output: Write the table to this CSV file.
+        output: Write the table to this .csv, .xlsx or .parquet file.
     """
-    files.check_outputs([fit], table=output)
-    table = ff.load(fit).growth(by, share, level)
-    print(_text(table))
-    if output:
-        ff.write(table.reset_index(), output)
+    return answer(fit, lambda fitted: fitted.growth(by, share, level), level, output)
 
 
 def rank(
@@ -45,19 +37,20 @@ def rank(
     *,
     by: list[str] | None = None,
     group: str | None = None,
-    curves: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    curves: Annotated[list[str] | None, flags.SEVERAL] = None,
     order: int | None = None,
     criterion: str = "dic",
     priors: list[str] | None = None,
-    missing: str = "raise",
-    seed: int | None = None,
-    progress: bool | None = None,
-    output: Output = None,
+    missing: flags.Missing = "raise",
+    share: float = 0.9,
+    level: flags.Level = 0.95,
+    seed: flags.Seed = None,
+    scheduler: flags.Scheduler = None,
+    progress: flags.Progress = None,
+    output: flags.Output = None,
     plot: Path | None = None,
-) -> None:
-    """Fit several growth curves to each treatment, rank them, and describe the best.
-
-    Example: fieldfit rank trees.csv height day --by water --plot curves.png
+) -> Outcome:
+    """Fit several growth curves to each treatment, and rank them.
 
     Args:
         data: The table to fit.
@@ -69,27 +62,25 @@ def rank(
         order: That of the autoregression. By default each curve's residuals choose their own.
         criterion: dic, lpml, waic, elpd_loo or log_evidence.
         priors: "NAME=PRIOR", such as "asymptote=gamma(10, 0.04)". Repeat the flag for more.
-        missing: "drop" leaves out rows with a missing covariate; "raise" refuses them.
-        seed: Makes the result repeatable.
-        progress: Show a progress bar. By default only a terminal gets one.
-        output: Write the ranking to this CSV file.
+        share: For the best curves, report the time to reach this share of the asymptote.
+        output: Write the ranking to this .csv, .xlsx or .parquet file.
         plot: Draw the curves in this PNG, PDF or SVG file.
     """
-    files.check_outputs([data], table=output, picture=plot)
-    options: dict[str, Any] = {
-        "curves": curves,
-        "order": order,
-        "priors": read_priors(priors or []),
-    }
+    from fieldfit.cli.models import read_priors
+
+    written = files.check_outputs([data], (output, files.table), (plot, files.picture))
+    options: dict[str, Any] = {"curves": curves, "order": order, "priors": read_priors(priors)}
     options |= {"group": group, "criterion": criterion, "missing": missing, "seed": seed}
     given = {name: value for name, value in options.items() if value is not None}
-    ranking = ff.rank_curves(data, response, time, by, progress=progress, **given)
+    with cluster(scheduler) as executor:
+        found = ff.rank_curves(
+            data, response, time, by, executor=executor, progress=progress, **given
+        )
+    ranking, best = tables.flat(found.table), found.growth(share, level)
     if output:
-        ff.write(ranking.table.reset_index(), output)
-    print(f"{ranking}\n\nThe best curves:\n{_text(ranking.growth())}")
+        ff.write(ranking, output)
     if plot:
-        files.save_figure(ranking.plot(), plot)
-
-
-def _text(table: Any) -> str:
-    return str(table.to_string(float_format="{:.4g}".format, na_rep=""))
+        files.save_figure(found.plot(), plot)
+    seed = next(iter(found.fits.values())).seed
+    values = {"seed": seed, "ranking": ranking, "growth": tables.flat(best)}
+    return Outcome(f"{found}\n\nThe best curves:\n{tables.as_text(best, level)}", values, written)

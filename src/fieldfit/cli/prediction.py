@@ -1,74 +1,67 @@
-"""The grid's flags and the output of `fieldfit predict`."""
+"""The command that predicts rows or a grid."""
 
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 import fieldfit as ff
-from fieldfit.cli import files
-from fieldfit.geo.covariates import is_source
-from fieldfit.geo.writing import is_map
-from fieldfit.io import gdal
-from fieldfit.io.tables import as_frame
+from fieldfit.cli import files, flags, tables
+from fieldfit.cli.outcome import Outcome, from_rows
 
 
-def read_at(flags: list[str]) -> dict[str, Any]:
-    found: dict[str, list[Any]] = {}
-    for flag in flags:
-        name, _, value = (part.strip() for part in flag.partition("="))
-        if not (name and value):
-            raise ff.InputError(f"Cannot read --at '{flag}'. Give NAME=VALUE or NAME=FILE.")
-        parts = [part.strip() for part in value.split(",")]
-        if len(parts) > 1 and pd.notna(pd.to_numeric(parts, errors="coerce")).all():
-            repeated = " ".join(f"--at {name}={part}" for part in parts)
-            raise ff.InputError(f"--at takes one value. For several, repeat it: {repeated}")
-        found.setdefault(name, []).append(_value(value))
-    return {name: values[0] if len(values) == 1 else values for name, values in found.items()}
+def predict(
+    fit: flags.SavedFit,
+    /,
+    new: Path | None = None,
+    *,
+    cell: float | None = None,
+    boundary: Path | None = None,
+    at: list[str] | None = None,
+    coords: flags.Coords = None,
+    crs: flags.Crs = None,
+    what: str = "mean",
+    level: flags.Level = 0.95,
+    above: float | None = None,
+    exclude: list[str] | None = None,
+    output: flags.MapOutput = None,
+) -> Outcome:
+    """Predict rows or a grid, and write a table or a map.
+
+    Args:
+        new: The rows to predict, in a table or a GIS file. By default, the fitted ones.
+        cell: Predict a grid of cells with this side, which is in metres for degrees.
+        boundary: The grid's boundary, in a GIS file or a table. By default it covers the data.
+        at: A covariate on the grid, as NAME=VALUE or NAME=FILE. Repeat the flag for more, and a
+            name for several levels.
+        what: mean, link, response (a new observation), forecast, or a parameter such as sigma.
+        above: Add the probability of exceeding this value.
+        exclude: A term to leave out, such as "(1 | plot)". Repeat the flag for more.
+    """
+    from fieldfit.cli import grids
+
+    settings = grids.read_at(at or [])
+    inputs = [fit, new, boundary, *grids.files_in(settings)]
+    written = files.check_outputs(inputs, (output, files.table_or_map))
+    if (cell is not None and new) or (cell is None and (boundary or at)):
+        raise ff.InputError("Give either a file of rows, or --cell with any --boundary and --at.")
+    fitted = ff.load(fit)
+    given = new if cell is None else fitted.grid(cell, boundary, settings, coords)
+    predictions = fitted.predict(given, what, level, above, exclude or ())
+    coords = coords if cell is None else None  # a grid knows its own
+    rows = _to_write(fitted, given, predictions, output, coords)
+    if output:
+        ff.write(rows, output, crs, coords=coords)
+    return from_rows(fitted, rows, written)
 
 
-def _value(text: str) -> Any:
-    """A number with a leading zero, such as plot 007, is a label."""
-    if is_source(text):
-        return Path(text)
-    number = pd.to_numeric(text, errors="coerce")
-    return text if pd.isna(number) or (text[0] == "0" and text[1:2].isdigit()) else number
-
-
-def files_in(settings: dict[str, Any]) -> list[Path]:
-    return [value for value in settings.values() if isinstance(value, Path)]
-
-
-def write(
-    fitted: ff.Fit,
-    new: Path | pd.DataFrame | None,
-    predictions: pd.DataFrame,
-    path: Path | None,
-    crs: str | None,
-    coords: tuple[str, str] | None,
-) -> None:
+def _to_write(
+    fitted: "ff.Fit", given: Any, predictions: Any, path: Path | None, coords: object
+) -> Any:
     """A raster has the predictions alone. Other files have the rows' own columns too."""
-    as_map = path is not None and is_map(path)
+    from fieldfit.geo.writing import is_map
+    from fieldfit.io import gdal
+    from fieldfit.io.tables import as_frame
+
     if path and gdal.extension(path) in gdal.RASTERS and coords is None:
-        ff.write(predictions, path, crs)
-        return
-    rows = fitted.data if new is None else as_frame(new, list(fitted.data) if as_map else ())
-    write_beside(rows, predictions, path, crs, coords)
-
-
-def write_beside(
-    rows: pd.DataFrame,
-    predictions: pd.DataFrame,
-    path: Path | None,
-    crs: str | None,
-    coords: tuple[str, str] | None,
-) -> None:
-    for name, column in predictions.items():
-        while name in rows:  # the user's own columns keep their names
-            name = f"predicted_{name}"
-        rows[name] = column.to_numpy()
-    if path and is_map(path):
-        rows.attrs = predictions.attrs
-        ff.write(rows, path, crs, coords=coords)
-    else:
-        files.write_table(rows, path)
+        return predictions
+    names = list(fitted.data) if path and is_map(path) else []
+    return tables.beside(fitted.data if given is None else as_frame(given, names), predictions)

@@ -1,12 +1,11 @@
 """The command for spatially balanced samples and partitions."""
 
-import sys
 from pathlib import Path
 from typing import Any, Literal
 
 import fieldfit as ff
-from fieldfit.cli import files
-from fieldfit.cli.flags import Output
+from fieldfit.cli import files, flags
+from fieldfit.cli.outcome import Outcome
 from fieldfit.errors import choices, counted
 
 
@@ -22,17 +21,15 @@ def sample(
     coords: tuple[str, str] | None = None,
     crs: str | None = None,
     seed: int | None = None,
-    output: Output = None,
+    output: flags.Output = None,
     plot: Path | None = None,
-) -> None:
-    """Choose rows that spread evenly over the map, or divide all rows into such parts.
-
-    Example: fieldfit sample points.csv --size 100 --seed 1 -o chosen.csv --plot chosen.png
+) -> Outcome:
+    """Choose rows that spread evenly over the map, or divide all rows so.
 
     Args:
         data: A table or map of points.
         size: Choose this many rows.
-        parts: Keep all rows, and add the column "part", with this many labels from 0.
+        parts: Keep all rows, and add the column "part", whose labels run from 0 as in Python.
         method: The neighbours that compete for a place in the sample. By default, nearest.
         probabilities: The column of each row's chance. They sum to --size, which may be left out.
         weights: A column to which the chances are proportional, up to a cap of 1.
@@ -45,25 +42,31 @@ def sample(
     from fieldfit.fitting import chosen_seed
 
     _check_request(size, parts, method, probabilities, weights)
-    files.check_outputs([data], table_or_map=output, picture=plot)
+    written = files.check_outputs([data], (output, files.table_or_map), (plot, files.picture))
     frame, seed = ff.read(data), chosen_seed(seed)
     places = _places(frame, coords, crs)
     if parts is None:
         chances = _chances(frame, size, probabilities, weights)
         chosen = ff.sample.balanced(places, size, chances, seed, method=method or "nearest")
-        result, note = frame.iloc[chosen], _sample_note(places, chosen, chances, seed)
+        rows, samples = frame.iloc[chosen], [chosen]
+        what = f"{len(chosen):,} of {counted(len(frame), 'row')}"
     else:
         if "part" in frame:
             raise ff.InputError("The data already have a column 'part'. Rename it or remove it.")
         chosen = ff.sample.partition(places, parts, seed)
-        result, note = frame.assign(part=chosen), _partition_note(places, chosen, parts, seed)
+        rows, chances = frame.assign(part=chosen), None
+        samples = [(chosen == part).nonzero()[0] for part in (0, parts - 1)]
+        what = f"{counted(len(frame), 'row')} in {counted(parts, 'part')}, labelled from 0"
     if output:
-        ff.write(result, output, crs, coords=coords)
-    else:
-        files.write_table(result, None)
-    print(note, file=sys.stdout if output else sys.stderr)
+        ff.write(rows, output, crs, coords=coords)
     if plot:
         files.save_figure(ff.sample.plot(places, chosen), plot)
+    own = [ff.sample.balance(places, each, chances) for each in samples]
+    chance = ff.sample.balance(places, ff.sample.random(len(places), len(samples[0]), seed))
+    shown = None if output else rows
+    values = {"seed": seed, "balance": own, "random_balance": chance}
+    text = f"{what}, with seed {seed}.\n{_balance_text(own, chance)}"
+    return Outcome(text, {**values, "count": len(rows), "rows": shown}, written, csv=shown)
 
 
 def _check_request(
@@ -107,22 +110,9 @@ def _chances(frame: Any, size: Any, probabilities: str | None, weights: str | No
     return frame[name] if weights is None else ff.sample.inclusion_probabilities(frame[name], size)
 
 
-def _sample_note(places: Any, rows: Any, chances: Any, seed: int) -> str:
-    own = f"{ff.sample.balance(places, rows, chances):.3f}"
-    return _note(f"{len(rows):,} of {counted(len(places), 'row')}", own, places, len(rows), seed)
-
-
-def _partition_note(places: Any, labels: Any, parts: int, seed: int) -> str:
-    ends = [(labels == part).nonzero()[0] for part in (0, parts - 1)]
-    first, last = (ff.sample.balance(places, rows) for rows in ends)
-    what = f"{counted(len(places), 'row')} in {counted(parts, 'part')}"
-    own = f"{first:.3f} for the first part, {last:.3f} for the last"
-    return _note(what, own, places, len(ends[0]), seed)
-
-
-def _note(what: str, own: str, places: Any, size: int, seed: int) -> str:
-    chance = ff.sample.balance(places, ff.sample.random(len(places), size, seed))
+def _balance_text(own: list[float], chance: float) -> str:
+    last = f" for the first part, {own[1]:.3f} for the last" if own[1:] else ""
     return (
-        f"{what}, with seed {seed}.\n"
-        f"Voronoi balance (lower is more even): {own}, against {chance:.3f} for a random sample."
+        f"Voronoi balance (lower is more even): {own[0]:.3f}{last}, against {chance:.3f} for a "
+        "random sample."
     )

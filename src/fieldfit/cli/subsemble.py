@@ -1,11 +1,12 @@
 """The command for large surveys."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import fieldfit as ff
-from fieldfit.cli import files
-from fieldfit.cli.flags import Output, Scheduler, cluster, read_priors
+from fieldfit.cli import files, flags, tables
+from fieldfit.cli.outcome import Outcome
+from fieldfit.cli.workers import cluster, quietly
 
 
 def subsemble(
@@ -19,26 +20,26 @@ def subsemble(
     interval: str | None = None,
     coords: tuple[str, str] | None = None,
     keep: Path | None = None,
-    family: str = "gaussian",
-    priors: list[str] | None = None,
-    missing: str = "raise",
+    model: flags.ModelFile = None,
+    family: flags.Family = None,
+    priors: flags.Priors = None,
+    missing: flags.Missing = "raise",
     crs: str | None = None,
     engine: str = "auto",
     seed: int | None = None,
-    scheduler: Scheduler = None,
-    progress: bool | None = None,
-    output: Output = None,
+    scheduler: flags.Scheduler = None,
+    progress: flags.Progress = None,
+    output: flags.Output = None,
     new: Path | None = None,
     predictions: Path | None = None,
     plot: Path | None = None,
-) -> None:
-    """Fit a model to subsets of a large survey, and print the combined estimates.
-
-    Example: fieldfit subsemble yield.parquet "yield ~ n + matern(x, y)" --keep parts
+    which: Annotated[list[Literal["samples", "estimates"]] | None, flags.SEVERAL] = None,
+) -> Outcome:
+    """Fit a model to subsets of a large survey, and combine them.
 
     Args:
         data: The table to fit. A Parquet file is read in pieces.
-        formula: The formula lines, each in quotes.
+        formula: The formula lines, each in quotes, or a .toml model file.
         parts: The number of subsets. By default 10, or more so that each has up to 100,000 rows.
         sampling: partition (disjoint and balanced in space), or overlapping: balanced or random.
         size: The rows in a subset.
@@ -46,30 +47,32 @@ def subsemble(
         interval: For those four, wald or percentile.
         coords: The two columns in which subsets are balanced. By default, the field's.
         keep: A folder for the finished subsets, from which an interrupted run resumes.
-        family: As for "fieldfit fit".
-        priors: As for "fieldfit fit".
-        missing: "drop" leaves out rows with a missing covariate; "raise" refuses them.
         crs: The coordinates' reference system, such as 4326.
         engine: auto, laplace, sir or mcmc.
         seed: Makes the result repeatable.
-        progress: Show a progress bar. By default only a terminal gets one.
-        output: Write the summary table to this CSV file.
+        output: Write the summary table to this .csv, .xlsx or .parquet file.
         new: Rows to predict.
         predictions: Write those rows with their predictions to this table or map.
         plot: Draw the subsets and their estimates in this PNG, PDF or SVG file.
+        which: The parts of that picture. By default both.
     """
-    files.check_outputs([data, new], table=output, picture=plot, table_or_map=predictions)
+    from fieldfit.cli.models import described
+
+    stated, sources = described(formula, model, family, priors)
+    outputs = (output, files.table), (predictions, files.table_or_map), (plot, files.picture)
+    written = files.check_outputs([data, new, *sources], *outputs)
+    flags.check_plot_flags(plot, which=which)
     if bool(new) != bool(predictions):
         raise ff.InputError(
             "Give --new and --predictions together: the rows, and the file for them."
         )
     rows = ff.read(new) if new else None
     if rows is not None:
-        _check_new(rows, formula, family, new)
-    with cluster(scheduler) as executor, files.quietly():
+        _check_new(rows, stated.formula, stated.family, new)
+    with cluster(scheduler) as executor, quietly():
         found = ff.subsemble(
-            formula,
-            data,
+            **stated._asdict(),
+            data=data,
             parts=parts,
             sampling=sampling,
             size=size,
@@ -77,8 +80,6 @@ def subsemble(
             interval=interval,
             coords=coords,
             keep=keep,
-            family=family,
-            priors=read_priors(priors or []),
             missing=missing,
             crs=crs,
             engine=engine,
@@ -86,15 +87,15 @@ def subsemble(
             executor=executor,
             progress=progress,
         )
+    values = {"formula": stated.formula, "family": stated.family.lower(), "seed": found.seed}
+    values |= {"summary": tables.flat(found.summary()), "subsets": tables.flat(found.subsets)}
     if output:
-        ff.write(found.summary().reset_index(), output)
-    files.show(found, bool(found.problems), "subsemble")
-    if rows is not None:
-        from fieldfit.cli.prediction import write_beside
-
-        write_beside(rows, found.predict(rows), predictions, crs, coords)
+        ff.write(values["summary"], output)
+    if predictions:
+        ff.write(tables.beside(rows, found.predict(rows)), predictions, crs, coords=coords)
     if plot:
-        files.save_figure(found.plot(), plot)
+        files.save_figure(found.plot(which), plot)
+    return Outcome(str(found), values, written, found.problems, found._ensemble.notes)
 
 
 def _check_new(rows: Any, formula: tuple[str, ...], family: str, path: Path | None) -> None:

@@ -1,11 +1,13 @@
 """The commands that judge saved fits."""
 
+import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import fieldfit as ff
-from fieldfit.cli import files
-from fieldfit.cli.flags import Output, Scheduler, cluster
+from fieldfit.cli import files, flags, tables
+from fieldfit.cli.outcome import Outcome
+from fieldfit.cli.workers import cluster, quietly
 
 # Each scheme's class, the flags that select it, and the others that it takes.
 SCHEMES: dict[str, tuple[str, set[str], set[str]]] = {
@@ -27,17 +29,17 @@ def cv(
     time: str | None = None,
     time_radius: float | None = None,
     coords: tuple[str, str] | None = None,
-    level: float = 0.95,
+    level: flags.Level = 0.95,
     seed: int | None = None,
-    scheduler: Scheduler = None,
-    progress: bool | None = None,
-    output: Output = None,
+    scheduler: flags.Scheduler = None,
+    progress: flags.Progress = None,
+    output: flags.Output = None,
     predictions: Path | None = None,
     plot: Path | None = None,
-) -> None:
-    """Cross-validate saved fits on the same folds, and print their scores.
-
-    Example: fieldfit cv plain.fit spatial.fit --scheme buffered --n 20 --plot cv.png
+    which: Annotated[list[Literal["predictions", "pit", "folds"]] | None, flags.SEVERAL] = None,
+    outline: flags.Outline = None,
+) -> Outcome:
+    """Cross-validate fits on the same folds, and print their scores.
 
     Args:
         fits: Files from "fieldfit fit -o", all of the same rows.
@@ -50,21 +52,21 @@ def cv(
         time: For buffered: a column of times or dates.
         time_radius: For buffered: rows further apart in time stay in the training data.
         coords: The two coordinates' columns, separated by a space. By default, the field's.
-        level: The probability inside the intervals.
         seed: Fixes the folds. By default it is the first fit's.
-        progress: Show a progress bar. By default only a terminal gets one.
-        output: Write the scores to this CSV file.
-        predictions: Write the held-out predictions to this CSV file.
+        output: Write the scores to this .csv, .xlsx or .parquet file.
+        predictions: Write the held-out predictions to this .csv, .xlsx or .parquet file.
         plot: Draw the predictions and folds in this PNG, PDF or SVG file.
+        which: The parts of that picture.
     """
-    files.check_outputs([*fits, predictions], table=output, picture=plot)
-    files.check_outputs([*fits], table=predictions)
-    flags = {"k": k, "column": column, "size": size, "radius": radius, "n": n, "time": time}
-    chosen = _scheme(scheme, {**flags, "time_radius": time_radius, "coords": coords})
+    outputs = (output, files.table), (predictions, files.table), (plot, files.picture)
+    written = files.check_outputs([*fits, outline], *outputs)
+    flags.check_plot_flags(plot, which=which, outline=outline)
+    options = {"k": k, "column": column, "size": size, "radius": radius, "n": n, "time": time}
+    chosen = _scheme(scheme, {**options, "time_radius": time_radius, "coords": coords})
     loaded = _load(fits)
-    with cluster(scheduler) as executor, files.quietly():
+    with cluster(scheduler) as executor, quietly():
         found = ff.cross_validate(
-            loaded if len(loaded) > 1 else loaded.popitem()[1],
+            loaded if len(loaded) > 1 else next(iter(loaded.values())),
             chosen,
             level=level,
             seed=seed,
@@ -72,52 +74,56 @@ def cv(
             progress=progress,
         )
     if output:
-        ff.write(found.scores.reset_index(), output)
+        ff.write(tables.flat(found.scores), output)
     if predictions:
         ff.write(found.predictions, predictions)
-    files.show(found, bool(found.problems), "cross-validation")
     if plot:
-        files.save_figure(found.plot(), plot)
+        files.save_figure(found.plot(which, outline=outline, coords=coords), plot)
+    values = {key: tables.flat(getattr(found, key)) for key in ("scores", "differences", "folds")}
+    return _judged(found, loaded, {"seed": found.seed, "radius": found.radius, **values}, written)
 
 
 def compare(
-    *fits: Path, progress: bool | None = None, output: Output = None, plot: Path | None = None
-) -> None:
-    """Compare saved fits by the leave-one-out density, LPML, WAIC and DIC.
-
-    Example: fieldfit compare plain.fit spatial.fit
+    *fits: Path,
+    progress: flags.Progress = None,
+    output: flags.Output = None,
+    plot: Path | None = None,
+    names: list[str] | None = None,
+) -> Outcome:
+    """Compare fits by the leave-one-out density, LPML, WAIC and DIC.
 
     Args:
         fits: Files from "fieldfit fit -o", all of the same rows.
-        progress: Show a progress bar. By default only a terminal gets one.
-        output: Write the criteria to this CSV file.
+        output: Write the criteria to this .csv, .xlsx or .parquet file.
         plot: Draw the gaps and the shared posteriors in this PNG, PDF or SVG file.
+        names: A name in the summaries whose posteriors are drawn. Repeat the flag for more.
     """
-    files.check_outputs([*fits], table=output, picture=plot)
-    with files.quietly():
-        found = ff.compare(_load(fits), progress=progress)
+    written = files.check_outputs(fits, (output, files.table), (plot, files.picture))
+    flags.check_plot_flags(plot, names=names)
+    loaded = _load(fits)
+    with quietly():
+        found = ff.compare(loaded, progress=progress)
     if output:
-        ff.write(found.reset_index(), output)
-    files.show(found, bool(found.problems), "comparison")
+        ff.write(tables.flat(found), output)
     if plot:
-        files.save_figure(found.plot(), plot)
+        files.save_figure(found.plot(names), plot)
+    return _judged(found, loaded, {"table": tables.flat(found)}, written)
 
 
-def report(fit: Path, /, *, output: Output = None, progress: bool | None = None) -> None:
-    """Write a saved fit's report: one HTML file with the model, its checks, tables and plots.
+def _judged(
+    found: Any, fits: dict[str, "ff.Fit"], values: dict[str, Any], written: list[Path]
+) -> Outcome:
+    """A doubtful fit makes its scores doubtful too."""
+    from fieldfit.problem import Problem
 
-    Example: fieldfit report ndvi.fit -o ndvi.html
-
-    Args:
-        fit: A file from "fieldfit fit -o".
-        output: The HTML file. By default it lies beside the fit, and has its name.
-        progress: Show a progress bar. By default only a terminal gets one.
-    """
-    page = output or fit.parent / f"{fit.stem}.html"
-    fitted = ff.load(fit)
-    files.check_outputs([fit], page=page)
-    fitted.report(page, progress=progress)
-    print(f"Wrote {page}")
+    inherited = [
+        Problem(f"In '{name}': {problem.message}", problem.remedy)
+        for name, fitted in fits.items()
+        for problem in fitted.check().problems
+    ]
+    text = str(found)
+    notes = re.findall(r"^Note: (.*)", text, re.MULTILINE)
+    return Outcome(text, values, written, [*found.problems, *inherited], notes)
 
 
 def _load(paths: tuple[Path, ...]) -> dict[str, "ff.Fit"]:
@@ -130,8 +136,8 @@ def _load(paths: tuple[Path, ...]) -> dict[str, "ff.Fit"]:
     return {path.stem if by_stem else str(path): ff.load(path) for path in paths}
 
 
-def _scheme(name: str | None, flags: dict[str, Any]) -> Any:
-    given = {flag: value for flag, value in flags.items() if value is not None}
+def _scheme(name: str | None, options: dict[str, Any]) -> Any:
+    given = {flag: value for flag, value in options.items() if value is not None}
     selected = (each for each, (_, own, _) in SCHEMES.items() if own & given.keys())
     name = name.lower() if name else next(selected, "kfold")
     if name not in SCHEMES:

@@ -1,0 +1,7 @@
+"""The exit codes."""
+
+DONE = 0
+FAILED = 1
+BAD_INPUT = 2
+DOUBTFUL = 3
+INTERRUPTED = 130
