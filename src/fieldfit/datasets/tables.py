@@ -95,3 +95,43 @@ def simulate_sine(rows: int = 500, cor: float = 0.8, seed: int = 0) -> pd.DataFr
     return frame.assign(
         y_gauss=rng.normal(np.sin(x), np.sqrt(spread)), y_beta=np.minimum(shares, 1 - 1e-16)
     )
+
+
+def trial_response(nitrogen: Array) -> Array:
+    """The true yield in `simulate_trial`: a parabola from 5 t/ha to a plateau of 9.5 at 190 kg."""
+    return np.asarray(9.5 - 4.5 * np.maximum(1 - np.asarray(nitrogen) / 190, 0) ** 2)
+
+
+def simulate_trial(blocks: int = 6, seed: int = 0) -> pd.DataFrame:
+    """A simulated wheat trial in complete blocks, with eight rates `N` from 0 to 280 kg/ha.
+
+    `yield` in t/ha is `trial_response`, plus a block's effect with an sd of 0.4 and a plot's error
+    with an sd of 0.35. At a price ratio r, the economic optimum is 190 − 190² r / 9 kg/ha.
+    """
+    rng = np.random.default_rng(seed)
+    block, step = np.indices((blocks, 8)).reshape(2, -1)
+    mean = trial_response(40 * step) + rng.normal(0, 0.4, blocks)[block]
+    return pd.DataFrame({"block": block + 1, "N": 40 * step, "yield": rng.normal(mean, 0.35)})
+
+
+def simulate_counts(rows: int = 10_000, seed: int = 0) -> pd.DataFrame:
+    """Simulated counts of weeds in quadrats, scattered over a farm of 2 by 1 km.
+
+    `weeds` is Poisson, with the log mean 0.5 + 0.03 `moisture` + `patch_true`. Moisture, in %,
+    is independent between quadrats. The patches are a Matérn field with ν = 1, a range of 300 m and
+    an sd of 0.6, made as a sum of 500 waves from its spectrum. They depend only on the seed.
+    """
+    rng, waves = np.random.default_rng(seed), 500
+    # In the plane, P(frequency > f) = 1 / (1 + f²/κ²) at ν = 1.
+    frequencies = np.sqrt(8) / 300 * np.sqrt(1 / (1 - rng.random(waves)) - 1)
+    angles, phases = 2 * np.pi * rng.random((2, waves))
+    east, north = rng.random((2, rows)) * [[2000], [1000]]
+    patch = np.zeros(rows)
+    for frequency, angle, phase in zip(frequencies, angles, phases, strict=True):
+        patch += np.cos(frequency * (east * np.cos(angle) + north * np.sin(angle)) + phase)
+    patch *= 0.6 * np.sqrt(2 / waves)
+    moisture = rng.uniform(10, 40, rows)
+    weeds = rng.poisson(np.exp(0.5 + 0.03 * moisture + patch))
+    return pd.DataFrame(
+        {"east": east, "north": north, "moisture": moisture, "patch_true": patch, "weeds": weeds}
+    )
