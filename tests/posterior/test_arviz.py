@@ -8,18 +8,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fieldfit as ff
 from fieldfit.posterior import exchange
-from tests.support import quick
+from tests.support import quick, surveyed
 
 IS_OLD = az.__version__.startswith("0.")
 # Those of ArviZ 0.x, about its own use of other libraries.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 
+def loo_of(exported):
+    return az.loo(exported).elpd_loo if IS_OLD else az.loo(exported).elpd
+
+
 def assert_same_loo(fit, exported, tolerance):
-    loo = az.loo(exported)
-    assert (loo.elpd_loo if IS_OLD else loo.elpd) == pytest.approx(
-        fit.criteria()["elpd_loo"], abs=tolerance
-    )
+    assert loo_of(exported) == pytest.approx(fit.criteria()["elpd_loo"], abs=tolerance)
 
 
 @pytest.mark.parametrize("engine", [ff.MCMC(2, 500), "laplace", ff.SIR(1_000)], ids=str)
@@ -74,6 +75,14 @@ def test_the_item_is_a_latent_covariates_unit(sensed):
 def test_dependent_rows_are_each_given_the_others(sensed, term):
     fit = quick(f"y ~ truth + {term}", sensed[:40], 200)
     assert_same_loo(fit, fit.to_arviz(posterior_predictive=False), 0.2)
+
+
+@pytest.mark.filterwarnings("ignore::fieldfit.FitWarning")
+def test_laplace_pairs_each_draws_field_with_its_own_sigma():
+    """With little noise, importance sampling errs upwards. Mismatched draws gave 45 too little."""
+    fit = ff.fit("z ~ w + matern(x, y)", surveyed(150), engine="laplace", seed=1)
+    with pytest.warns(UserWarning, match="Pareto"):
+        assert loo_of(fit.to_arviz(posterior_predictive=False)) > fit.criteria()["elpd_loo"]
 
 
 def test_a_large_fit_is_thinned_alike_in_all_groups(trial, monkeypatch):
