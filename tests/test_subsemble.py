@@ -110,6 +110,12 @@ def test_stacked_predictions_beat_any_subset_and_cover_the_truth(survey, spatial
     assert truth.between(found["lower"], found["upper"]).mean() >= 0.9
 
 
+def test_the_chance_of_exceeding_agrees_with_the_interval(spatial):
+    new = {"x": [0.5], "y": [0.5], "w": [0.0]}
+    lower = spatial.predict(new, level=0.6)["lower"][0]
+    assert spatial.predict(new, above=lower)["p_above"][0] == pytest.approx(0.8, abs=0.02)
+
+
 def test_stacking_gives_a_spoilt_subset_little_weight_and_lets_no_row_predict_itself(survey):
     spoilt = rows_of(ff.subsemble("z ~ w", survey, parts=4, seed=1))[2]
     data = survey.assign(z=survey.w + 0.1 * survey.field)

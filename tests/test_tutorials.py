@@ -20,6 +20,7 @@ import fieldfit as ff
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PAGES = sorted(DOCS.glob("tutorials/*.md"))
+MANUAL = [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))]
 COMING_FROM = DOCS / "coming-from.md"
 STEP = re.compile(r"```python\n(?P<code>.*?)```\n(?:\n```text\n(?P<shown>.*?)```\n)?", re.S)
 PICTURE = re.compile(r"!\[.*?\]\(\.\./images/(.*?)\)")
@@ -102,7 +103,7 @@ def test_only_chance_differences_agree(old, new, expected):
     assert agrees(shown, shown.replace(old, new)) == expected
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text("utf-8")):
         assert (page.parent / path).exists()

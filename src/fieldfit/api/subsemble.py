@@ -68,7 +68,12 @@ class Subsemble:
             return self._ensemble.stack
 
     def predict(
-        self, new: Any, what: str = "mean", level: float = 0.95, exclude: Collection[str] = ()
+        self,
+        new: Any,
+        what: str = "mean",
+        level: float = 0.95,
+        above: float | None = None,
+        exclude: Collection[str] = (),
     ) -> pd.DataFrame:
         """The stacked predictions, with the arguments and columns of `Fit.predict`."""
         ensemble, stack = self._ensemble, self._stack()
@@ -79,7 +84,7 @@ class Subsemble:
                 stack,
                 ensemble.overlap,
                 frame,
-                (what, level, exclude),
+                (what, level, above, exclude),
             )
         if count := int(found["extrapolated"].sum()):
             message = f"Extrapolating in {counted(count, 'row')}, outside the data of every subset."

@@ -32,6 +32,7 @@ def subsemble(
     output: flags.Output = None,
     new: Path | None = None,
     predictions: Path | None = None,
+    above: float | None = None,
     plot: Path | None = None,
     which: Annotated[list[Literal["samples", "estimates"]] | None, flags.SEVERAL] = None,
 ) -> Outcome:
@@ -53,6 +54,7 @@ def subsemble(
         output: Write the summary table to this .csv, .xlsx or .parquet file.
         new: Rows to predict.
         predictions: Write those rows with their predictions to this table or map.
+        above: Add the probability that each predicted mean exceeds this value.
         plot: Draw the subsets and their estimates in this PNG, PDF or SVG file.
         which: The parts of that picture. By default both.
     """
@@ -92,7 +94,9 @@ def subsemble(
     if output:
         ff.write(values["summary"], output)
     if predictions:
-        ff.write(tables.beside(rows, found.predict(rows)), predictions, crs, coords=coords)
+        ff.write(
+            tables.beside(rows, found.predict(rows, above=above)), predictions, crs, coords=coords
+        )
     if plot:
         files.save_figure(found.plot(which), plot)
     return Outcome(str(found), values, written, found.problems, found._ensemble.notes)

@@ -31,6 +31,10 @@ class Inflation:
     effective_size: float
     variance: float
 
+    def __str__(self) -> str:
+        sizes = f"effective size {self.effective_size:.4g}, variance {self.variance:.4g}"
+        return f"Inflation factor {self.factor:.4g}, {sizes}"
+
 
 def inflation(error: Any, coords: Any = None) -> Inflation:
     """Of a covariance matrix, or of a `Matern` at some coordinates.

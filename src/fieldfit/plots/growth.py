@@ -140,7 +140,11 @@ def _histogram(name: str, draws: Array, level: float, ax: Axes) -> None:
 def _correlogram(computed: Callable[[], list[Any]], column: str, ax: Axes) -> None:
     tables = computed()
     lags, limit = tables[0].index.to_numpy(), tables[0]["limit"]
-    draw_reference(ax, lags, -limit, limit)
+    edges, steps = (
+        np.repeat(lags, 2) + np.tile([-0.5, 0.5], len(lags)),
+        np.repeat(limit.to_numpy(), 2),
+    )
+    draw_reference(ax, edges, -steps, steps)
     for k, (table, name) in enumerate(zip(tables, ("from the mean", "left by ar"), strict=False)):
         ax.bar(
             lags + 0.3 * (k - (len(tables) - 1) / 2),
@@ -152,6 +156,6 @@ def _correlogram(computed: Callable[[], list[Any]], column: str, ax: Axes) -> No
     ax.axhline(0, color="black", linewidth=0.8)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(title=f"{column.upper()} of the residuals", xlabel="Lag, in steps")
-    top = 1.4 * max(2 * limit.max(), *(table[column].abs().max() for table in tables))
+    top = 1.4 * max(min(2 * limit.max(), 0.7), *(each[column].abs().max() for each in tables))
     ax.set(ylabel="Correlation", ylim=(-top, top))
     ax.legend(loc="lower right", borderaxespad=0)

@@ -82,7 +82,7 @@ def pointwise(result: Result, groups: Array | None = None) -> pd.DataFrame:
 
 def usual_draws(result: Result) -> Draws:
     most = MOST_DRAWS_WITH_LATENTS if result.structure.latents else MOST_DRAWS
-    return Draws.of(result, serial.affordable_draws(result, most))
+    return Draws.of(result, serial.affordable_draws(result, most)).at_their_points()
 
 
 def _means(densities: Densities) -> pd.Series:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fieldfit.arrays import Array, IndexMatrix, Matrix, floats, indices
 from fieldfit.compiled import kernel, vectors
+from fieldfit.engines.base import Mixture
 from fieldfit.formula.table import Table
 from fieldfit.model.design import Design, Truth, add_effect, follow, latent_of, term_design
 from fieldfit.model.structure import Placed
@@ -33,6 +34,17 @@ class Draws:
     def at(result: Result, values: Array) -> "Draws":
         """Some states (state, value) of the model, in place of draws."""
         return Draws(result, slice(len(values)), values)
+
+    def at_their_points(self) -> "Draws":
+        """A mixture's coefficients are drawn given a point that is only near the draw's sigma.
+
+        Where they nearly interpolate the rows, a smaller sigma would give wild importance weights.
+        """
+        if not isinstance(mixture := self.result.sample, Mixture):
+            return self
+        values = self.values.copy()
+        values[:, mixture.free] = mixture.values[:, mixture.free][mixture.member[self.chosen]]
+        return Draws.at(self.result, values)
 
     @functools.cached_property
     def by_value(self) -> Array:

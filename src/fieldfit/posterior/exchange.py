@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Mixture
 from fieldfit.errors import InputError
 from fieldfit.linalg import one_thread
 from fieldfit.posterior import serial
@@ -122,26 +121,13 @@ def _log_likelihood(draws: Draws, rows: Array, by_chain: Array) -> tuple[Array, 
     """That of each item that the criteria hold out, and the items' labels."""
     result, items = draws.result, Items(draws.result)
     numbers, first = np.unique(items.of_row[rows], return_index=True)
-    parts = items.log_densities(_at_their_points(draws), on_later_rows=True)
+    parts = items.log_densities(draws.at_their_points(), on_later_rows=True)
     densities = _gathered(parts, numbers, by_chain)
     latents = result.structure.latents
     if not latents or (unit := latents[0].readings.unit) is None:
         return densities, {"row": _row_labels(result, rows)}
     codes, labels = result.table.labels(unit)
     return densities, {"unit": np.array(labels)[codes[rows[first]]]}
-
-
-def _at_their_points(draws: Draws) -> Draws:
-    """A mixture's coefficients are drawn given a point that is only near the draw's sigma.
-
-    Where they nearly interpolate the rows, a smaller sigma would give wild importance weights.
-    """
-    mixture = draws.result.sample
-    if not isinstance(mixture, Mixture):
-        return draws
-    values = draws.values.copy()
-    values[:, mixture.free] = mixture.values[:, mixture.free][mixture.member[draws.chosen]]
-    return Draws.at(draws.result, values)
 
 
 def _row_labels(result: Result, rows: Array) -> Array:

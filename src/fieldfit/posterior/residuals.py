@@ -76,7 +76,7 @@ def _mixtures(result: Result, rows: Array, most: int, leave_out: bool) -> Iterat
         return
     draws = Draws.of(result, serial.affordable_draws(result, most))
     if leave_out:
-        yield from Items(result, rows).left_out(draws)
+        yield from Items(result, rows).left_out(draws.at_their_points())
         return
     predictive = Predictive(draws, result.table, range(len(result.structure.family.links)))
     series = serial.series_numbers(result, result.table)

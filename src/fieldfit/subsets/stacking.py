@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
@@ -16,6 +17,7 @@ from fieldfit.validation.folds import Fold
 from fieldfit.validation.running import outcomes
 
 MOST_ROWS, HELD_SHARE = 2_000, 0.1
+LEAST_CHANCE = 1e-6
 USUAL_ROWS = 200
 
 
@@ -94,19 +96,19 @@ def stacked_prediction(
     stack: Stack,
     overlap: float,
     new: pd.DataFrame,
-    options: tuple[str, float, Collection[str]],
+    options: tuple[str, float, float | None, Collection[str]],
 ) -> pd.DataFrame:
     """The subsets' average interval, narrowed as their average's variance is.
 
     One row's spread between the subsets is noisy, so it counts only up to what is usual.
     """
-    (what, level, exclude), wanted, usual = options, _Sums(), _Sums()
+    (what, level, above, exclude), wanted, usual = options, _Sums(), _Sums()
     share = stack.shares.get(key := (what, repr(exclude)))
     frames = [(wanted, new), (usual, stack.rows[:USUAL_ROWS])][: 2 if share is None else 1]
     for number, result in results:
         for sums, frame in frames:
             table = Table(frame, result.table.context)
-            sums.add(predict(result, table, what, level, None, exclude), stack.weights[number])
+            sums.add(predict(result, table, what, level, above, exclude), stack.weights[number])
     (mean, _, within, lower, upper), first = wanted.totals, wanted.frames[0]
     if share is None:
         share = stack.shares[key] = usual.between().sum() / max(usual.totals[2].sum(), 1e-300)
@@ -116,6 +118,8 @@ def stacked_prediction(
     ends = {"lower": centre + shrink * (lower - mean), "upper": centre + shrink * (upper - mean)}
     if what == "response" and result.structure.family.discrete:
         ends = {name: np.round(end) for name, end in ends.items()}
+    if above is not None:  # its normal score is a distance in sds, so it grows as they shrink
+        ends["p_above"] = special.ndtr(wanted.score / np.maximum(shrink, 1e-300))
     return first.assign(mean=centre, sd=np.sqrt(variance), **ends, extrapolated=wanted.outside)
 
 
@@ -126,6 +130,7 @@ class _Sums:
         self.frames, self.count = list[pd.DataFrame](), 0
         self.totals: Array = np.zeros((5, 1))  # the mean, its square, the variance and the ends
         self.outside: Array = np.ones(1, bool)
+        self.score: Array = np.zeros(1)  # the normal score of p_above
 
     def add(self, found: pd.DataFrame, weight: float) -> None:
         self.frames, self.count = self.frames or [found], self.count + 1
@@ -135,6 +140,9 @@ class _Sums:
             [mean, mean**2, found["sd"] ** 2, lower, upper]
         )
         self.outside = self.outside & found["extrapolated"].to_numpy()
+        if "p_above" in found:
+            chance = found["p_above"].to_numpy().clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+            self.score = self.score + weight * special.ndtri(chance)
 
     def between(self) -> Array:
         return np.asarray((self.totals[1] - self.totals[0] ** 2) * self.count / (self.count - 1))
