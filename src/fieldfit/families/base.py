@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from fieldfit.arrays import Array, Matrix, Vector, floats
-from fieldfit.compiled import Record
+from fieldfit.compiled import Record, view
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import Prior, lognormal, student_t
 from fieldfit.priors.links import Link
@@ -39,6 +39,17 @@ class Rows(Record):
         """For other rows that share them."""
         names = "y", "extra", "eta", "log_density", "score", "weight"
         return {name: getattr(self, name) for name in names}
+
+
+@view
+def by_order(loop: Callable[[Rows, int], None], rows: Rows, order: int) -> None:
+    """Compile an `inlined` loop once for each order, so that it has no branches and vectorises."""
+    if order == DENSITY:
+        loop(rows, DENSITY)
+    elif order == SCORE:
+        loop(rows, SCORE)
+    else:
+        loop(rows, WEIGHT)
 
 
 class Role(NamedTuple):

@@ -10,7 +10,6 @@ from fieldfit.compiled import inlined, kernel
 from fieldfit.compiled.incomplete import gammainc, gammaincc
 from fieldfit.compiled.special import clamp, exp, gamma_functions, log
 from fieldfit.families.base import (
-    DENSITY,
     SCORE,
     WEIGHT,
     Family,
@@ -18,6 +17,7 @@ from fieldfit.families.base import (
     Reference,
     Role,
     Rows,
+    by_order,
     precision_reference,
 )
 from fieldfit.priors.links import LOG
@@ -46,12 +46,7 @@ def _rows(rows: Rows, order: int) -> None:
 
 @kernel
 def evaluate(rows: Rows, order: int) -> None:
-    if order == DENSITY:
-        _rows(rows, DENSITY)
-    elif order == SCORE:
-        _rows(rows, SCORE)
-    else:
-        _rows(rows, WEIGHT)
+    by_order(_rows, rows, order)
 
 
 @kernel

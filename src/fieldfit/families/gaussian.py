@@ -8,7 +8,16 @@ import numpy as np
 from fieldfit.arrays import Array, Vector
 from fieldfit.compiled import inlined, kernel
 from fieldfit.compiled.special import HALF_LOG_TWO_PI, exp
-from fieldfit.families.base import DENSITY, SCORE, WEIGHT, Family, Faults, Reference, Role, Rows
+from fieldfit.families.base import (
+    SCORE,
+    WEIGHT,
+    Family,
+    Faults,
+    Reference,
+    Role,
+    Rows,
+    by_order,
+)
 from fieldfit.priors.choice import CLASSIC_SD, Parameter, default_sd
 from fieldfit.priors.links import IDENTITY, LOG
 
@@ -28,12 +37,7 @@ def _rows(rows: Rows, order: int) -> None:
 
 @kernel
 def evaluate(rows: Rows, order: int) -> None:
-    if order == DENSITY:
-        _rows(rows, DENSITY)
-    elif order == SCORE:
-        _rows(rows, SCORE)
-    else:
-        _rows(rows, WEIGHT)
+    by_order(_rows, rows, order)
 
 
 @kernel

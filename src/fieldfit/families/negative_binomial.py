@@ -12,7 +12,7 @@ from fieldfit.arrays import Array, Vector
 from fieldfit.compiled import inlined, kernel
 from fieldfit.compiled.incomplete import betainc
 from fieldfit.compiled.special import clamp, exp, gamma_functions, log
-from fieldfit.families.base import DENSITY, SCORE, WEIGHT, Reference, Role, Rows
+from fieldfit.families.base import SCORE, WEIGHT, Reference, Role, Rows, by_order
 from fieldfit.families.outcomes import chance
 from fieldfit.families.poisson import Poisson
 from fieldfit.priors.choice import WIDTH, Parameter
@@ -56,12 +56,7 @@ def _rows(rows: Rows, order: int) -> None:
 
 @kernel
 def evaluate(rows: Rows, order: int) -> None:
-    if order == DENSITY:
-        _rows(rows, DENSITY)
-    elif order == SCORE:
-        _rows(rows, SCORE)
-    else:
-        _rows(rows, WEIGHT)
+    by_order(_rows, rows, order)
 
 
 @kernel

@@ -12,7 +12,16 @@ from fieldfit.arrays import Array, Vector
 from fieldfit.compiled import inlined, kernel
 from fieldfit.compiled.incomplete import stdtr
 from fieldfit.compiled.special import clamp, exp, gamma_functions, log
-from fieldfit.families.base import DENSITY, SCORE, WEIGHT, Family, Faults, Reference, Role, Rows
+from fieldfit.families.base import (
+    SCORE,
+    WEIGHT,
+    Family,
+    Faults,
+    Reference,
+    Role,
+    Rows,
+    by_order,
+)
 from fieldfit.families.gaussian import Gaussian, location_references
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import gamma
@@ -53,12 +62,7 @@ def _rows(rows: Rows, order: int) -> None:
 
 @kernel
 def evaluate(rows: Rows, order: int) -> None:
-    if order == DENSITY:
-        _rows(rows, DENSITY)
-    elif order == SCORE:
-        _rows(rows, SCORE)
-    else:
-        _rows(rows, WEIGHT)
+    by_order(_rows, rows, order)
 
 
 @kernel

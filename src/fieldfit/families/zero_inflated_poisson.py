@@ -9,32 +9,41 @@ from typing import ClassVar
 import numpy as np
 
 from fieldfit.arrays import Array, Vector
-from fieldfit.compiled import kernel
+from fieldfit.compiled import inlined, kernel
 from fieldfit.compiled.special import clamp, exp, log
 from fieldfit.families import poisson
-from fieldfit.families.base import FAINT, Reference, Role, Rows
+from fieldfit.families.base import FAINT, SCORE, WEIGHT, Reference, Role, Rows, by_order
 from fieldfit.families.outcomes import chance, chance_reference, happens, log_complement
 from fieldfit.priors.links import LOG, LOGIT
 
 
+@inlined
+def _rows(rows: Rows, order: int) -> None:
+    y, log_factorial, eta = rows.y, rows.extra, rows.eta
+    out, score, weight = rows.log_density, rows.score, rows.weight
+    for i in range(len(y)):
+        log_mu = clamp(eta[0, i], -700.0, 230.0)
+        mu, odds = exp(log_mu), exp(clamp(eta[1, i], -300.0, 300.0))
+        rest, none, is_zero = 1 / (1 + odds), exp(-mu), y[i] == 0
+        of_count = y[i] * log_mu - mu - log_factorial[0, i]
+        out[i] = (0.0 if is_zero else of_count) + log(rest * (odds + none if is_zero else 1.0))
+        some, inverse = 1 - none if mu > 1e-8 else mu, 1 / (odds + none)
+        counted = none * inverse  # the chance that a zero is the Poisson's
+        if order >= SCORE:
+            score[0, i] = y[i] - mu * (counted if is_zero else 1.0)
+            score[1, i] = odds * rest * (some * inverse if is_zero else -1.0)
+        if order >= WEIGHT:
+            bend = mu * (1 - (1 - counted) * mu)  # times `counted`, it is the curvature at a zero
+            # Where that is negative, the other counts take it over, so the average stays exact.
+            at_zero = clamp(counted * bend, FAINT * clamp(mu, 0.0, 1.0), math.inf)
+            elsewhere = mu + clamp(none * bend, -math.inf, 0.0) / some
+            weight[0, i] = at_zero if is_zero else elsewhere
+            weight[1, i] = clamp((odds * rest) ** 2 * some * inverse, 1e-300, math.inf)
+
+
 @kernel
 def evaluate(rows: Rows, order: int) -> None:
-    poisson.evaluate(rows, order)
-    y, eta, out, score, weight = rows.y, rows.eta, rows.log_density, rows.score, rows.weight
-    for i in range(len(y)):
-        mu, odds = min(weight[0, i], 1e100), exp(clamp(eta[1, i], -300.0, 300.0))
-        rest, none = 1 / (1 + odds), exp(-mu)
-        some = 1 - none if mu > 1e-8 else mu
-        counted = none / (odds + none)  # the chance that a zero is the Poisson's
-        bend = mu * (1 - (1 - counted) * mu)  # times `counted`, it is the curvature at a zero
-        is_zero = y[i] == 0
-        out[i] = (0.0 if is_zero else out[i]) + log(rest * (odds + none if is_zero else 1.0))
-        score[0, i] = -counted * mu if is_zero else score[0, i]
-        score[1, i] = odds * rest * (some / (odds + none) if is_zero else -1.0)
-        # Where that is negative, the other counts take it over, so the average stays exact.
-        at_zero = max(counted * bend, FAINT * min(mu, 1.0))
-        weight[0, i] = at_zero if is_zero else mu + min(none * bend, 0.0) / some
-        weight[1, i] = max((odds * rest) ** 2 * some / (odds + none), 1e-300)
+    by_order(_rows, rows, order)
 
 
 @kernel
