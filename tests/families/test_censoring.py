@@ -43,6 +43,9 @@ def test_non_detects_do_not_flatten_the_slope(lab):
         (LIMIT, "left=y, when=flag"),
         (LIMIT, "left=0.8, when=y <= 0.8"),
         (np.nan, "left=sparse, when=mark == '<'"),
+        (LIMIT, "left=y, when=mark"),
+        (LIMIT, "left=y, when=word"),
+        ("<0.8", "left=0.8, when=y == '<0.8'"),
         (0.0, "left=0.8, right=1000, when=flag"),
     ],
 )
@@ -50,6 +53,7 @@ def test_ways_to_record_a_non_detect(lab, written, options):
     data = lab.assign(
         y=lab.y.astype(object).mask(lab.flag, written).infer_objects(),
         sparse=lab.lod.where(lab.flag),
+        word=np.where(lab.flag, "Yes", "no"),
         mark=np.where(lab.flag, "<", None),
     )
     found = numbers(f"log(y) | censored({options}) ~ x", data)
@@ -66,6 +70,20 @@ def test_values_at_the_limit_are_pointed_out(lab):
         ff.fit(PLAIN, lab.assign(y=lab.y.clip(LIMIT)))
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("left=0.0008", "applies to no value"),
+        ("left=800, when=flag", "Most left limits lie above"),
+        ("left=varied, when=y == varied", "Most left limits lie above"),
+    ],
+)
+def test_limits_in_other_units_and_reversed_flags_are_pointed_out(lab, options, message):
+    data = lab.assign(varied=np.maximum(lab.y, np.resize([0.4, 0.6, 0.8], len(lab))))
+    response = "varied" if "varied" in options else "y"
+    assert message in repr(quick(f"log({response}) | censored({options}) ~ x", data).check())
+
+
 def test_a_level_of_non_detects_is_pointed_out(lab):
     data = lab.assign(site=np.where(lab.flag & (lab.x < -0.7), "clean", "a"))
     assert "Separation: site[T.clean]" in repr(quick(PLAIN + " + site", data).check())
@@ -75,13 +93,15 @@ def test_a_level_of_non_detects_is_pointed_out(lab):
     ("formula", "family", "message"),
     [
         ("y | censored() ~ x", "gaussian", "needs a limit"),
-        ("y | censored(0.8) ~ x", "gaussian", "takes 0 argument"),
+        ("y | censored(0.8) ~ x", "gaussian", "needs a limit by name"),
         ("y | censored(below=1) ~ x", "gaussian", "no option 'below'"),
         ("y | censored(left=1) + censored(right=3) ~ x", "gaussian", "twice"),
         ("y | censored(left=limit) ~ x", "gaussian", "no column 'limit'"),
         ("y | censored(left=3, right=1) ~ x", "gaussian", "not below its right"),
         ("y | censored(left=1000) ~ x", "gaussian", "All values of 'y' are censored"),
         ("y | censored(left=0.8, when=y > 0.8) ~ x", "gaussian", "within the limits"),
+        ("floored | censored(left=floored, when=y > 0.8) ~ x", "gaussian", "only measured value"),
+        ("floored | censored(right=0.8) ~ x", "gaussian", "not swapped"),
         ("y | censored(left=0.8, when=x) ~ x", "gaussian", "true or false"),
         ("gaps | censored(left=0.8, right=9, when=flag) ~ x", "gaussian", "which limit"),
         ("gaps | censored(left=gaps, when=flag) ~ x", "gaussian", "has no limit"),
@@ -97,7 +117,9 @@ def test_a_level_of_non_detects_is_pointed_out(lab):
     ],
 )
 def test_refusals(lab, formula, family, message):
-    data = lab.assign(gaps=lab.y.mask(lab.flag), zeros=lab.y.mask(lab.flag, 0))
+    data = lab.assign(
+        gaps=lab.y.mask(lab.flag), zeros=lab.y.mask(lab.flag, 0), floored=lab.y.clip(LIMIT)
+    )
     with pytest.raises(ff.InputError, match=message):
         ff.fit(formula, data, family=family)
 
@@ -120,7 +142,7 @@ def test_fits_that_censor_differently_are_not_compared(lab):
 
 def test_a_chance_of_zero_is_not_compared_with_a_density(lab):
     data = lab.assign(y=lab.y.mask(lab.flag, 0))
-    fits = {name: ff.fit("y ~ x", data, family=name) for name in ("hurdle_gamma", "gaussian")}
+    fits = {name: ff.fit("y ~ 1", data, family=name) for name in ("hurdle_gamma", "gaussian")}
     with pytest.warns(ff.FitWarning) as caught:
         ff.compare(fits)
     assert any("which do not compare" in str(each.message) for each in caught)

@@ -95,7 +95,8 @@ def test_the_optimum_of_a_parabola(fit, ratio):
 
 
 def test_an_optimum_at_the_edge_says_so(fit):
-    assert fit.optimum("N", price_ratio=1).iloc[0][["mean", "p_edge"]].tolist() == [0, 1]
+    with pytest.warns(ff.FitWarning, match="at an end of the values"):
+        assert fit.optimum("N", price_ratio=1).iloc[0][["mean", "p_edge"]].tolist() == [0, 1]
 
 
 def test_derive_takes_several_quantities(fit):
@@ -218,7 +219,8 @@ def test_the_optimum_at_a_kink_on_a_circle_and_in_each_levels_own_range(trial):
     assert circle.upper - circle.lower < 30
     assert np.cos(np.radians(circle["mean"])) > 0.98
     fit = quick("yield ~ s(N, by=variety, k=6)", trial[(trial.variety != "ash") | (trial.N < 110)])
-    assert fit.optimum("N", by="variety").upper["ash"] == pytest.approx(105)
+    with pytest.warns(ff.FitWarning, match="at an end of the values"):
+        assert fit.optimum("N", by="variety").upper["ash"] == pytest.approx(105)
     with pytest.warns(ff.FitWarning, match="Extrapolating"):
         flags = fit.predict({"N": 200, "variety": ["ash", "birch"]}).extrapolated
     assert flags.tolist() == [True, False]

@@ -1,6 +1,9 @@
 """Response distributions. A new family is one module and one entry here."""
 
-from fieldfit.errors import InputError, choices
+import difflib
+import re
+
+from fieldfit.errors import InputError, listing
 from fieldfit.families.base import Family
 from fieldfit.families.beta import Beta
 from fieldfit.families.binomial import Binomial
@@ -30,6 +33,15 @@ FAMILIES: dict[str, Family] = {
 
 
 def family_named(name: str) -> Family:
-    if not isinstance(name, str) or name.lower() not in FAMILIES:
-        raise InputError(f"There is no family '{name}'. {choices(str(name), FAMILIES)}")
-    return FAMILIES[name.lower()]
+    if isinstance(name, str) and name.lower() in FAMILIES:
+        return FAMILIES[name.lower()]
+    # A near spelling may be another model, as binomial is to negbinomial.
+    word = re.sub(r"\(.*|[^a-z]", "", str(name).lower())
+    meant = {
+        other: own
+        for own, family in FAMILIES.items()
+        for other in (own.replace("_", ""), *family.other_names)
+    }
+    near = difflib.get_close_matches(word, meant, n=1, cutoff=0.85)
+    guess = f"Did you mean '{meant[near[0]]}'? " if near else ""
+    raise InputError(f"There is no family '{name}'. {guess}Choose from: {listing(FAMILIES, 40)}.")

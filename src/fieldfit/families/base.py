@@ -80,6 +80,7 @@ class Family(ABC):
     roles: ClassVar[dict[str, Role]]
     evaluate: ClassVar["staticmethod[[Rows, int], None]"]
     tail: ClassVar["staticmethod[[float, float, bool, Vector], float]"]
+    other_names: ClassVar[tuple[str, ...]] = ()  # in other packages, in lower-case letters alone
     modifiers: ClassVar[tuple[str, ...]] = ()  # allowed after `|`, besides censored()
     transform: ClassVar[str | None] = None  # a function of y that the family describes instead
     discrete: ClassVar[bool] = False

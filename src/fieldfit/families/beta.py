@@ -81,7 +81,7 @@ class Beta(Family):
         yield (
             (y < 0) | (y > 1),
             "outside the Beta's interval",
-            "Divide percentages by 100, or give the interval as in 'y | bounds(-1, 1) ~ ...'.",
+            "Divide percentages by 100, or give the interval as in 'y | bounds(0, 100) ~ ...'.",
         )
         yield (
             (y == 0) | (y == 1),

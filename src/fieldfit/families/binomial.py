@@ -32,6 +32,7 @@ def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
 class Binomial(Family):
     roles: ClassVar[dict[str, Role]] = {"mu": Role(LOGIT, "the chance of success")}
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
+    other_names = ("bernoulli", "binary", "logistic")
     modifiers = ("trials",)
     discrete = True
 

@@ -57,6 +57,7 @@ class Gaussian(Family):
         "sigma": Role(LOG, "the standard deviation"),
     }
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
+    other_names: ClassVar[tuple[str, ...]] = ("normal",)
     quadratic = True
 
     def faults(self, y: Array, trials: Array) -> Faults:

@@ -44,6 +44,7 @@ class HurdleGamma(gamma.Gamma):
         "hu": Role(LOGIT, "the chance of a zero"),
     }
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
+    other_names = ("zigamma", "zaga")
     atoms = (0.0,)
     plain_mean, mean_shift = False, staticmethod(log_complement)
 

@@ -12,6 +12,7 @@ class Lognormal(Gaussian):
         "mu": Role(IDENTITY, "the mean of the logarithm"),
         "sigma": Role(LOG, "the standard deviation of the logarithm"),
     }
+    other_names = ("lnorm",)
     transform = "log"
 
     @property

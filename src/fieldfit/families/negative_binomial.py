@@ -72,6 +72,7 @@ def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
 class NegativeBinomial(Poisson):
     roles: ClassVar[dict[str, Role]] = {"mu": Role(LOG, "the mean"), "phi": Role(LOG, "the shape")}
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
+    other_names = ("nb", "negbin", "negbinomial", "nbinom", "nbinomial", "quasipoisson")
 
     def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:
         """Poisson counts put no upper limit on phi, so its prior must have a mean of its own."""

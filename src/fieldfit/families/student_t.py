@@ -78,6 +78,7 @@ class StudentT(Family):
         "nu": Role(LOG, "the degrees of freedom"),
     }
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
+    other_names = ("t", "student")
     robust = True
 
     def faults(self, y: Array, trials: Array) -> Faults:

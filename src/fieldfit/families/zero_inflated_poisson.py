@@ -58,6 +58,7 @@ class ZeroInflatedPoisson(poisson.Poisson):
         "zi": Role(LOGIT, "the chance of an extra zero"),
     }
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
+    other_names = ("zip", "zipoisson")
     plain_mean, mean_shift = False, staticmethod(log_complement)
 
     def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:

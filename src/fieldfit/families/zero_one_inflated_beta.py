@@ -40,6 +40,7 @@ class ZeroOneInflatedBeta(beta.Beta):
         "coi": Role(LOGIT, "the chance that an end is the upper one"),
     }
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
+    other_names = ("zoib", "beinf", "zeroinflatedbeta")
     atoms = (0.0, 1.0)
     plain_mean = False
 

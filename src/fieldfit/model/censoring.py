@@ -8,11 +8,12 @@ import pandas as pd
 from fieldfit.arrays import Array
 from fieldfit.errors import BadRows, InputError, counted
 from fieldfit.formula.options import Options
-from fieldfit.formula.syntax import Call, Node, as_written
+from fieldfit.formula.syntax import Call, Name, Node, as_written
 from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
 
 ROUNDING = 1e-6  # of a limit that was stored in single precision
+SET, UNSET = ("true", "t", "yes", "y", "1", "<", ">"), ("false", "f", "no", "n", "0", "=", "")
 
 
 class Recorded(NamedTuple):
@@ -57,18 +58,24 @@ class Censoring:
 
 
 def read_censoring(call: Call) -> Censoring:
-    nodes = Options(call, {}, "left right when", range(1)).nodes
-    if not nodes.keys() & {"left", "right"}:
-        raise InputError(f"{call} needs a limit, as in censored(left=0.2).")
+    nodes = Options(call, {}, "left right when", range(len(call.arguments) + 1)).nodes
+    if call.arguments or not nodes.keys() & {"left", "right"}:
+        raise InputError(f"{call} needs a limit by name, as in censored(left=0.2, when=flag).")
     return Censoring(nodes.get("left"), nodes.get("right"), nodes.get("when"))
 
 
 def _flags(when: Node, table: Table) -> Array:
-    flags = np.nan_to_num(table.numbers(when, missing=True))
+    column = table.frame.get(when.name) if isinstance(when, Name) else None
+    if column is not None and column.dtype.kind not in "biuf":
+        words = column.astype("string").str.strip().str.casefold().fillna("")
+        flags = np.select([words.isin(SET), words.isin(UNSET)], [1, 0], -1)
+    else:
+        column = pd.Series(flags := np.nan_to_num(table.numbers(when, missing=True)))
     if (bad := ~np.isin(flags, (0, 1))).any():
+        value = column[bad].tolist()[0]
         raise BadRows(
-            f"when={as_written(when)} must be true or false, or 1 or 0, unlike "
-            f"{table.where(bad)}. Write a test, such as when=flag == 2."
+            f"when={as_written(when)} must be true or false, yes or no, or 1 or 0, unlike "
+            f"{table.where(bad)}. Write a test, such as when={when} == {value!r}."
         )
     return np.asarray(flags == 1)
 

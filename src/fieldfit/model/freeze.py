@@ -25,7 +25,7 @@ from fieldfit.model.lines import Lines, Side
 from fieldfit.model.measured import Measured, read_measured, with_parameters
 from fieldfit.model.readings import Units, units_of
 from fieldfit.model.response import Response, freeze_response
-from fieldfit.model.response_checks import censoring_note, censoring_problems, check_response
+from fieldfit.model.response_checks import censoring_note, check_response, response_problems
 from fieldfit.model.rows import complete_rows, standard_order
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Latent, Predictor, Structure
@@ -87,7 +87,7 @@ def freeze(
     freezer = _Freezer(lines, priors, table, replace(space, rows=table), notes)
     if response.censoring:
         notes.append(censoring_note(response.observed(table)))
-        freezer.problems += censoring_problems(response, family, table)
+    freezer.problems += response_problems(response, family, table.take(seen))
     if stated:
         rows = np.flatnonzero(seen)[standard_order(table.take(seen), columns)]
         site = freezer.site(table.take(rows), "", Reference(0.0), None)

@@ -12,6 +12,7 @@ from fieldfit.model.response import Response
 from fieldfit.problem import Problem
 
 MOST_TIES = 2  # measured values that equal a limit by chance
+WIDE_BOUNDS = 50
 
 
 def check_response(response: Response, family: Family, table: Table) -> None:
@@ -28,6 +29,13 @@ def check_response(response: Response, family: Family, table: Table) -> None:
         raise InputError(
             f"All values of '{response.name}' are censored, so they do not show its scale. Check "
             "the limits, or model which side they fall on with family='binomial'."
+        )
+    if side.any() and not family.discrete and np.ptp(z[side == 0]) == 0:
+        raise InputError(
+            f"The only measured value of '{response.name}' is "
+            f"{response.in_own_units(z[side == 0])[0]:g}, and the other {abs(side).sum():,} "
+            "rows are censored. Check that when= flags the rows that were not measured, and that "
+            "left= and right= are not swapped."
         )
     if len(z) == 0 or np.ptp(z / trials) == 0:
         raise InputError(
@@ -53,9 +61,35 @@ def censoring_note(observed: Observed) -> str:
     return f"Censored: {' and '.join(counts) or 'no rows'}."
 
 
-def censoring_problems(response: Response, family: Family, table: Table) -> Iterator[Problem]:
-    """Laboratories often write the limit itself for a non-detect."""
+def response_problems(response: Response, family: Family, table: Table) -> Iterator[Problem]:
+    """`table` has no blank response."""
     observed = response.observed(table)
+    if response.censoring:
+        yield from [*_ties(response, family, observed, table)] or _odd_limits(response, observed)
+    y = response.in_own_units(observed.z)
+    if response.width >= WIDE_BOUNDS and y.min() >= 0 and y.max() <= 1:
+        yield Problem(
+            f"'{response.name}' stays between 0 and 1, although its bounds are "
+            f"{response.width:g} apart.",
+            "If these are shares and not percentages, remove bounds().",
+        )
+
+
+def _odd_limits(response: Response, observed: Observed) -> Iterator[Problem]:
+    z, _, side, *_ = observed
+    remedy = f"Check that the limits are in the units of '{response.name}', and that any when= "
+    remedy += "flags the rows that were not measured."
+    if not side.any():
+        yield Problem(f"censored() applies to no value of '{response.name}'.", remedy)
+    for sign, name, place in ((-1, "left", "above"), (1, "right", "below")):
+        if (own := side == sign).any() and np.median(sign * z[own]) < np.min(sign * z[side == 0]):
+            yield Problem(f"Most {name} limits lie {place} every measured value.", remedy)
+
+
+def _ties(
+    response: Response, family: Family, observed: Observed, table: Table
+) -> Iterator[Problem]:
+    """Laboratories often write the limit itself for a non-detect."""
     for limit, test in ((observed.left, "<="), (observed.right, ">=")):
         ties = (observed.z == limit) & ~observed.has_mass(family)
         if ties.sum() > MOST_TIES:

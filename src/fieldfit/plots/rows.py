@@ -87,9 +87,9 @@ def draw_observed(ax: Axes, predicted: Array, seen: Array, side: Array) -> None:
     draw_points(ax, predicted, seen, side, "v.^", color=COLOURS[0], alpha=alpha, label="Rows")
     ax.axline((predicted.mean(),) * 2, slope=1, color=GREY, linewidth=0.8, gid="identity")
     if side.any():
-        ax.legend()
+        ax.legend(frameon=True)  # or else its markers pass for rows
     elif is_striped(seen):
         parts = np.array_split(np.argsort(predicted, kind="stable"), CLASSES)
         centres = np.array([(predicted[part].mean(), seen[part].mean()) for part in parts])
         ax.plot(*centres.T, "D", color=COLOURS[1], label="Mean of each tenth", gid="classes")
-        ax.legend()
+        ax.legend(frameon=True)

@@ -1,21 +1,14 @@
 """Problems that show once there are draws, whichever engine made them."""
 
 import functools
-import math
 from collections.abc import Iterator
 
-import numpy as np
-
-from fieldfit.arrays import Array
 from fieldfit.errors import listing
-from fieldfit.families.base import SCORE
-from fieldfit.families.tails import evaluated
 from fieldfit.formula.table import Table
 from fieldfit.model.separation import separating
 from fieldfit.posterior.curve_checks import curve_problems
-from fieldfit.posterior.effects import Draws
+from fieldfit.posterior.family_checks import family_problems, pearson_residuals
 from fieldfit.posterior.latent_checks import zigzags
-from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.problem import Problem
 from fieldfit.terms.base import Fitted
@@ -24,23 +17,18 @@ from fieldfit.terms.matern import Matern
 
 # Separation is looked for once a coefficient keeps this share of its default prior's sd.
 SUSPICIOUSLY_WIDE = 0.1
-TOLERATED_DISPERSION = 2.0
-DISPERSION_ROWS = 5_000
-DISPERSION_DRAWS = 50
 
 
 def problems(result: Result, ordered: Table) -> Iterator[Problem]:
     """`ordered` is the fit's table in its standard order."""
-    family = result.structure.family
     yield from curve_problems(result)
     yield from zigzags(result)
     if result.structure.separable:
         yield from _separation(result)
     yield from _mesh_beside_smooth_error(result)
-    if len(family.links) == 1:
-        yield from _overdispersion(result, ordered)
+    yield from family_problems(result, ordered)
     means, of_mean = result.mean_values, result.structure.predictors[0]
-    residuals = functools.cache(functools.partial(_pearson_residuals, result, ordered))
+    residuals = functools.cache(functools.partial(pearson_residuals, result, ordered))
     known = result.structure.known
     is_plain = not result.structure.composed and (known is None or known.independent)
     for term, coefficients, hyperparameters in result.structure.placed():
@@ -59,26 +47,6 @@ def _mesh_beside_smooth_error(result: Result) -> Iterator[Problem]:
         )
 
 
-def _scores(draws: Draws, table: Table) -> tuple[Array, Array]:
-    """(row, draw) of the score of the mean's predictor, and of its variance."""
-    structure, count = draws.result.structure, len(draws.values)
-    response, family = structure.response, structure.family
-    scores, weights = np.empty((2, len(table), count))
-    for batch in Predictive(draws, table, range(len(family.links))).batches():
-        observed, eta = response.observed(batch.table), batch.predictors()
-        rows = evaluated(family, observed, eta, SCORE)
-        scores[batch.rows] = rows.score[0].reshape(-1, count)
-        information = family.information(rows.eta, observed.trials.repeat(count))
-        weights[batch.rows] = information.reshape(-1, count)
-    return scores, weights
-
-
-def _pearson_residuals(result: Result, table: Table) -> tuple[Table, Array]:
-    table = table.take(result.structure.response.present(table))
-    scores, weights = _scores(Draws.at(result, result.mean_values[None]), table)
-    return table, scores[:, 0] / np.sqrt(weights[:, 0] + 1e-300)
-
-
 def _separation(result: Result) -> Iterator[Problem]:
     wide = any(
         parameter.lower < 0 and result.marginals[name].std() > SUSPICIOUSLY_WIDE * parameter.spread
@@ -93,27 +61,4 @@ def _separation(result: Result) -> Iterator[Problem]:
             "are wide.",
             "Trust their signs rather than their sizes; merge levels, or give priors that say "
             "which sizes are plausible.",
-        )
-
-
-def _overdispersion(result: Result, table: Table) -> Iterator[Problem]:
-    """With a canonical link and no scale, the score is y − E(y) and the weight is var(y)."""
-    response = result.structure.response
-    seen = np.flatnonzero(response.present(table))
-    table = table.take(seen[:: math.ceil(len(seen) / DISPERSION_ROWS)])
-    draws = (
-        Draws.at(result, result.mean_values[None])
-        if result.gaussians
-        else Draws.of(result, DISPERSION_DRAWS)
-    )
-    residuals, weights = _scores(draws, table)
-    variance = weights.mean(axis=1) + residuals.var(axis=1)
-    ratio = np.sum(residuals.mean(axis=1) ** 2) / variance.sum()
-    chance = math.sqrt(2 * variance @ variance + variance.sum()) / variance.sum()
-    if ratio > max(TOLERATED_DISPERSION, 1 + 4 * chance):
-        yield Problem(
-            f"Overdispersion: '{response.name}' varies {ratio:.1f} times as much as this family "
-            "allows, so the intervals are too narrow.",
-            "Add what is missing from the model, or a random term (1 | row) on a column that "
-            "numbers the rows. For counts without a total, try family='negative_binomial'.",
         )

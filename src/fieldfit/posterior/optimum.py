@@ -1,5 +1,6 @@
 """The value of a covariate that gives the best mean response, or the best profit."""
 
+import warnings
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError
+from fieldfit.errors import FitWarning, InputError
 from fieldfit.formula.syntax import Name
 from fieldfit.formula.table import as_dates
 from fieldfit.posterior import averages
@@ -49,6 +50,13 @@ def optimum(
             name: values if name == "sd" else as_dates(values) for name, values in columns.items()
         }
     columns["p_edge"] = at_edge.mean(axis=0)
+    if (columns["p_edge"] > 0.5).any():
+        message = (
+            f"The best {covariate} is probably at an end of the values that were tried, so the "
+            "true optimum may lie beyond them. Check price_ratio, which is the price of a unit of "
+            f"{covariate} over that of a unit of the response."
+        )
+        warnings.warn(message, FitWarning, stacklevel=3)
     columns |= {f"response_{name}": values for name, values in band(responses, level).items()}
     return pd.DataFrame(columns, averages.index(settings, names) if names else [covariate])
 
