@@ -82,3 +82,8 @@ assert not {{"numpy", "pandas", "matplotlib", "numba"}} & set(sys.modules)
     text = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert text.count("--strict") == len(NAMES) + 2
     assert ff.__version__ in text.splitlines()
+
+
+@pytest.mark.parametrize("name", ["means", "contrast", "predict"])
+def test_what_lists_the_median(name):
+    assert "median" in printed_by(f"fieldfit {name} --help")

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -178,3 +179,38 @@ def test_a_closed_pipe_is_quiet_and_loses_no_file(line):
     os.close(writer)
     assert (finished.returncode, finished.stderr) == (0, b"")
     assert Path("table.csv").exists() == ("-o" in line)
+
+
+def test_means_takes_its_factors_by_position(ask):
+    assert ask("means a.fit variety") == ask("means a.fit --by variety")
+    assert ask("means a.fit variety N") == ask("means a.fit --by variety --by N")
+
+
+def test_a_warning_from_optimum_reaches_strict_and_json(ask, monkeypatch):
+    optimum = ff.Fit.optimum
+
+    def doubtful(*arguments):
+        warnings.warn("At an edge.", ff.FitWarning, stacklevel=1)
+        return optimum(*arguments)
+
+    monkeypatch.setattr(ff.Fit, "optimum", doubtful)
+    assert "At an edge." in ask("optimum a.fit N --strict", 3)["warnings"]
+
+
+def test_residuals_tell_which_rows_are_censored(trial, ask):
+    low, high = trial["yield"].quantile([0.2, 0.8]).round(2)
+    ff.fit(f"yield | censored(left={low}, right={high}) ~ N", trial, seed=1).save("b.fit")
+    rows = pd.DataFrame(ask("residuals b.fit")["rows"])
+    expected = np.select([rows["yield"] < low, rows["yield"] > high], ["left", "right"], "none")
+    assert rows["censored"].tolist() == expected.tolist()
+    assert "censored" not in ask("residuals a.fit")["rows"][0]
+
+
+@pytest.mark.parametrize("command", ["predict", "residuals"])
+def test_row_labels_are_written_once_and_printed_too(command, trial, ask):
+    labelled = trial.set_axis(pd.Index([f"p{i}" for i in range(len(trial))], name="tag"))
+    ff.fit("yield ~ N", labelled, seed=1).save("b.fit")
+    ask(f"{command} b.fit -o rows.csv")
+    names = list(ff.read("rows.csv"))
+    assert names == list(ask(f"{command} b.fit")["rows"][0])
+    assert [name for name in names if "tag" in name] == ["tag"]

@@ -39,6 +39,7 @@ SAVED = {
     "mac line ends": CLEAN.replace("\n", "\r"),
     "title": "Trial 4, north\n\n" + EUROPEAN,
     "padded titles": "Trial,,,,\nExported,2024-05-01,,,\n,,,,\n" + CLEAN,
+    "wide title": "Site: Roth,Year: 2024,Crop: oats,By: AB,\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,,,\n  \n\n"),
     "notes below": CLEAN + "\nSource: field book\nChecked by AB,,,,\n",
     "empty columns": "\n".join(f",{line},," for line in LINES),
@@ -165,6 +166,8 @@ def test_dates(column, cells):
         ('a,b\n1,"wet\n2,dry\n', "Line 2 opens a quote"),
         ('a,b\n1,wet\n2,"\n3,"\n4,dry\n', "Line 3 opens a quote"),
         ("a,b\nm,kg\n1,2\n3,4\n", "Line 2 .* units"),
+        ("a,b\n,kg\n1,2\n3,4\n", "Line 2 .* units"),
+        ("a,b\nname,t/ha\nx,2\ny,4\n", "Line 2 .* units"),
         ("a,b\n-,-\n1,2\n3,4\n", "Line 2 .* units"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "Line 4 .*Total"),
         ("1,2\n3,4\n", "Line 1 has numbers"),
@@ -263,3 +266,27 @@ def test_bulk_parser_agrees_with_the_plain_one(monkeypatch, european):
 def test_a_padded_label_far_down_is_not_merged(load):
     frame = load("plot,y\n" + "7,0.5\n" * 50_000 + "007,0.5\n")
     assert frame["plot"].unique().tolist() == ["7", "007"]
+
+
+@pytest.mark.parametrize("repeats", [1, 10_000])
+@pytest.mark.parametrize("cells", [["8.250", "7.900", "950"], ["950"] * 3 + ["1.013", "987"]])
+def test_points_that_may_mark_thousands_among_semicolons(column, cells, repeats):
+    with pytest.raises(InputError, match=r"could mean (8250|1013) or"):
+        column(*np.repeat(cells, repeats))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["8.250", "7.900"], ["8.250", "9", "0"], ["8.250", "0.125", "950"], ["181.072", "180"]],
+)
+def test_decimal_points_among_semicolons(column, cells):
+    assert column(*cells).tolist() == list(map(float, cells))
+
+
+def test_names_get_plain_spaces(load):
+    assert list(load('"N\n(kg/ha)",Yield\xa0 (t/ha)\n1,2\n')) == ["N (kg/ha)", "Yield (t/ha)"]
+
+
+@pytest.mark.parametrize("first", ["A,n.d.", "A,n/d", "A,<0.2", "A,(3.5)"])
+def test_a_stray_first_cell_is_no_unit(load, first):
+    assert len(load(f"trt,y\n{first}\nB,1\nC,2\n")) == 3

@@ -93,7 +93,21 @@ def test_non_detects_point_to_censored(spoilt, source, cell, limit):
     with pytest.raises(ff.InputError) as refusal:
         ff.fit("log(v) ~ x", spoilt(source, {0: cell, 9: cell}))
     assert f"2 text values ('{cell}') in rows 0, 9" in str(refusal.value)
-    assert f"v | censored({limit}, when=flag)" in str(refusal.value)
+    assert f'v | censored({limit}, when=v == "{cell}")' in str(refusal.value)
+
+
+def test_the_advice_works_on_the_untouched_file(spoilt):
+    data = spoilt("xlsx", {0: "<1", 9: "<1"})
+    with pytest.raises(ff.InputError) as refusal:
+        ff.fit("v ~ x", data)
+    advised = re.search(r"v \| censored\(.*?\)", str(refusal.value))[0]
+    result = ff.fit(f"{advised} ~ x", data, seed=1)._result
+    assert np.flatnonzero(result.structure.response.observed(result.table).side).tolist() == [0, 9]
+
+
+def test_several_spellings_need_a_flag(spoilt):
+    with pytest.raises(ff.InputError, match=r"new column.* censored\(left=0.2, when=flag\)"):
+        ff.fit("v ~ x", spoilt("csv", {0: "<0.2", 9: "n.d."}))
 
 
 @pytest.mark.parametrize("source", SOURCES)

@@ -25,6 +25,7 @@ AS_TEXT = [line.split(";") for line in EUROPEAN.splitlines()]
 SAVED = {
     "clean": ROWS,
     "titles": [["Trial 4"], ["Exported", dt.date(2024, 5, 1)], [], *ROWS],
+    "wide title": [["Site:", "Roth", "Year:", 2024], [], *ROWS],
     "offset": [[], *([None, None, *row] for row in ROWS)],
     "title left of the table": [["Trial 4"], *([None, *row] for row in ROWS)],
     "empty rows": [row for each in ROWS for row in (each, [" "])],
@@ -113,7 +114,7 @@ def test_merged_cells_hold_for_each_of_their_rows():
     ("rows", "message"),
     [
         ([["a", "b"], ["m", "kg"], [1, 2], [3, 4]], "Sheet 'Data': Line 2 .* units"),
-        ([[], ["a", "b"], [1, 1], [2, 2], ["Total", 3]], "Line 5 .*Total"),
+        ([[], ["a", "b"], ["x", 1], ["y", 2], ["Total", 3]], "Line 5 .*Total"),
         ([["a", "b"], [1, 2.5], [], [2, "1,234"]], "'b' has '1,234' on line 4"),
         ([["a", "b"], [1, dt.date(2024, 2, 3)], [2, "13/03/2024"]], "'b' .* swapped"),
         ([["a", "a"], [1, 2]], "named 'a'"),

@@ -41,3 +41,34 @@ def test_other_extensions_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"\.csv, \.tsv, \.xlsx or \.parquet"):
         write(pd.DataFrame({"x": [1]}), tmp_path / "a.xls")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet"])
+@pytest.mark.parametrize(
+    ("index", "leading"),
+    [
+        (pd.Index(["a", "b"]), {"name": ["a", "b"]}),
+        (pd.Index([7, 9], name="plot"), {"plot": [7, 9]}),
+        (pd.Index([7, 9]), {}),
+        (pd.Index(["a", "b"], name="mean"), {"by_mean": ["a", "b"]}),
+        (pd.Index([1.5, 2.5], name="mean"), {}),
+        (pd.MultiIndex.from_arrays([["a", "b"], [1, 2]]), {"name": ["a", "b"], "by_name": [1, 2]}),
+    ],
+)
+def test_row_labels_come_first(tmp_path, name, index, leading):
+    write(pd.DataFrame({"mean": [1.5, 2.5]}, index), tmp_path / name)
+    assert_frame_equal(read(tmp_path / name), pd.DataFrame({**leading, "mean": [1.5, 2.5]}))
+
+
+def test_a_series(tmp_path):
+    write(pd.Series({"dic": 1.5}), tmp_path / "a.csv")
+    assert read(tmp_path / "a.csv").to_dict("list") == {"name": ["dic"], "value": [1.5]}
+    write(pd.Series([1.5], name="residual"), tmp_path / "a.csv")
+    assert read(tmp_path / "a.csv").to_dict("list") == {"residual": [1.5]}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet"])
+def test_sparse_columns(tmp_path, name):
+    dense = pd.DataFrame({"n": [0, 3], "x": [np.nan, 1.5]})
+    write(dense.apply(pd.arrays.SparseArray), tmp_path / name)
+    assert_frame_equal(read(tmp_path / name), dense)

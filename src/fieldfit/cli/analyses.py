@@ -14,14 +14,19 @@ By = Annotated[
     list[str] | None,
     Parameter(help="A factor, whose levels each get their own answer. Repeat the flag for more."),
 ]
-What = Annotated[str, Parameter(help="mean, link, or a parameter such as sigma.")]
+What = Annotated[
+    str,
+    Parameter(
+        help="mean, median (if the response is transformed), link, or a  parameter such as sigma."
+    ),
+]
 
 
 def means(
     fit: flags.SavedFit,
     /,
-    *,
     by: By = None,
+    *,
     what: What = "mean",
     level: flags.Level = 0.95,
     output: flags.TableOutput = None,

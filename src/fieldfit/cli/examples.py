@@ -33,7 +33,7 @@ EXAMPLES = {
         "fieldfit predict soil.fit fieldfit-demo/soil.csv -o samples.csv",
         "fieldfit predict soil.fit --cell 40 --at clay=25 --above 2.5 -o carbon.tif",
     ],
-    "means": [_RATES, "fieldfit means rates.fit --by N"],
+    "means": [_RATES, "fieldfit means rates.fit N"],
     "contrast": [_RATES, "fieldfit contrast rates.fit N -o differences.csv"],
     "optimum": OVERVIEW[1:],
     "growth": [_TREES, "fieldfit growth trees.fit --share 0.95"],

@@ -8,6 +8,8 @@ import fieldfit as ff
 from fieldfit.cli import files, flags, tables
 from fieldfit.cli.outcome import Outcome, from_rows
 
+_SIDES = {-1: "left", 0: "none", 1: "right"}
+
 
 def effect(
     fit: flags.SavedFit,
@@ -65,6 +67,7 @@ def residuals(
     """Write the fitted rows with their quantile residuals.
 
     These are standard normal if the model is right. The column "row" counts the data's rows from 0.
+    A censored fit adds the column "censored": left, none or right.
 
     Args:
         leave_out: Predict each row without its own response. Use it with a field or many groups.
@@ -72,7 +75,11 @@ def residuals(
 
     def rows_of(fitted: "ff.Fit") -> Any:
         found = tables.flat(fitted.residuals(leave_out).to_frame(), "row")
-        return tables.beside(fitted.data, found, "fit")
+        response = fitted._result.structure.response
+        if response.censoring:
+            sides = response.observed(fitted._result.table).side
+            found["censored"] = [_SIDES[side] for side in sides.tolist()]
+        return tables.beside(fitted.data.reset_index(drop=True), found, "fit")
 
     return _extract(fit, rows_of, (output, files.table_or_map), crs, coords)
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fieldfit.io.labels import with_labels
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -39,5 +41,5 @@ def from_fit(
 
 def from_rows(fitted: Fit, rows: pd.DataFrame, files: Sequence[Path]) -> Outcome:
     """Rows can be millions, so they are printed only if no file has them."""
-    shown = None if files else rows
+    shown = None if files else with_labels(rows)
     return from_fit(fitted, "", {"count": len(rows), "rows": shown}, files, shown)

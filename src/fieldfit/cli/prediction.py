@@ -32,7 +32,8 @@ def predict(
         boundary: The grid's boundary, in a GIS file or a table. By default it covers the data.
         at: A covariate on the grid, as NAME=VALUE or NAME=FILE. Repeat the flag for more, and a
             name for several levels.
-        what: mean, link, response (a new observation), forecast, or a parameter such as sigma.
+        what: mean, median (if the response is transformed), link, response (a new observation),
+            forecast, or a parameter such as sigma.
         above: Add the probability of exceeding this value.
         exclude: A term to leave out, such as "(1 | plot)". Repeat the flag for more.
     """

@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
 from typing import TYPE_CHECKING, Any
+
+from fieldfit.io.labels import flat, spare_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
+__all__ = ["as_text", "beside", "flat"]
+
 _ESTIMATES = ("mean", "sd", "median", "mode", "lower", "upper")
-
-
-def spare_name(name: str, taken: Container[str], prefix: str) -> str:
-    while name in taken:
-        name = f"{prefix}_{name}"
-    return name
-
-
-def flat(table: pd.DataFrame, unnamed: str = "name") -> pd.DataFrame:
-    """With the index as its first columns. A factor may have a name such as "mode"."""
-    names = [spare_name(name or unnamed, table, "by") for name in table.index.names]
-    return table.reset_index(names=names)
 
 
 def beside(rows: pd.DataFrame, results: pd.DataFrame, prefix: str = "predicted") -> pd.DataFrame:

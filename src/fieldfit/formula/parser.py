@@ -29,13 +29,21 @@ _TOKEN = re.compile(
        | (?P<other>\S)""",
     re.VERBOSE,
 )
+_MODIFIERS = ("censored", "trials", "bounds")
 _CONSTANTS = {"True": True, "TRUE": True, "False": False, "FALSE": False, "None": None}
 
 
 def parse_line(text: str) -> tuple[Node, Node]:
     """The two sides of ``left ~ right``."""
     parser = _Parser(text)
-    return parser.up_to("~"), parser.up_to("")
+    left, right = parser.up_to("~"), parser.up_to("")
+    for node in right.walk():
+        if isinstance(node, Call) and node.function in _MODIFIERS:
+            raise InputError(
+                f"{node} describes the response. Move it left of '~', as in "
+                f"'{left} | {node} ~ ...'."
+            )
+    return left, right
 
 
 def parse_expression(text: str) -> Node:

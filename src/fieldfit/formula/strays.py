@@ -62,11 +62,20 @@ def censoring_advice(name: str, cells: pd.Series) -> str | None:
         return None
     stated = {side: found - {""} for side, found in sorted(limits.items())}
     sides = (f"{side}={min(v) if len(v) == 1 else 'limit'}" for side, v in stated.items())
+    test, preparation = _test_for(name, cells)
     return (
-        "For values beyond a detection limit, enter the limit and mark their rows with 1 in a "
-        f"new column, say flag. If it is the response, write {Name(name)} | censored("
-        f"{', '.join(sides)}, when=flag). A covariate cannot be censored: give it numbers"
+        f"If it is the response, {preparation}write {Name(name)} | censored({', '.join(sides)}, "
+        f"when={test}), and leave those cells as they are. A covariate cannot be censored: give "
+        "it numbers"
     )
+
+
+def _test_for(name: str, cells: pd.Series) -> tuple[str, str]:
+    """What picks the censored rows, and what must be done before it can."""
+    first, *others = (str(cell) for cell in cells.unique() if _limit(str(cell)))
+    if others or '"' in first:
+        return "flag", "mark the rows beyond a detection limit with 1 in a new column, say flag, "
+    return f'{Name(name)} == "{first}"', ""
 
 
 def _limit(cell: str) -> tuple[str, str] | None:

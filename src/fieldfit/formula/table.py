@@ -54,7 +54,10 @@ def check_expression(node: Node, terms: tuple[str, ...] = ()) -> None:
                 raise InputError(
                     f"{part} cannot be part of '{node}'. Make a column of that instead."
                 )
-            remedy = _INSTEAD.get(part.function) or choices(part.function, [*terms, *FUNCTIONS])
+            remedy = _INSTEAD.get(part.function) or (
+                choices(part.function, [*terms, *FUNCTIONS])
+                + " If it is a column whose name has brackets, put `backticks` around the name."
+            )
             raise InputError(f"A formula cannot call '{part.function}'. {remedy}")
 
 

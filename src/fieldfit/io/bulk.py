@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.io.cells import MISSING, Cells
-from fieldfit.io.columns import Column, marks_of
+from fieldfit.io.columns import Column, marks_of, suggests_thousands
 from fieldfit.io.layout import Layout, line_offset, split_rows
 from fieldfit.io.numerals import Marks, are_numbered
 
@@ -36,6 +36,8 @@ def parse(text: str, layout: Layout) -> tuple[list[Any], Marks] | None:
     if columns is None or _may_have_empty_row(columns):
         return None
     marks |= marks_of(columns)
+    if layout.separator == ";" and not marks.decimal and any(map(_may_hold_thousands, columns)):
+        return None
     return None if marks.decimal - {decimal} or decimal in marks.group else (columns, marks)
 
 
@@ -141,6 +143,15 @@ def _is_regular(texts: Iterable[Cells], separator: str, spare_separators: int) -
             counts = np.array([cell.count(separator) for cell in cells.spellings])
             spare_separators -= int(counts[cells.codes].sum())
     return spare_separators == 0
+
+
+def _may_hold_thousands(column: Any) -> bool:
+    """Whether points that pandas took for decimal marks need a look at their spelling."""
+    if isinstance(column, Column):
+        return suggests_thousands(column)
+    sizes = np.abs(column[np.isfinite(column)])
+    whole = sizes % 1 == 0
+    return column.dtype.kind == "f" and not whole.all() and 100 <= sizes[whole].max(initial=0) < 1e3
 
 
 def _may_have_empty_row(columns: list[Any]) -> bool:

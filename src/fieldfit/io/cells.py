@@ -40,6 +40,11 @@ def tidy(cell: str) -> str:
     return cell if cell[:1] == "'" and _FORMULA.match(cell) else cell.strip()
 
 
+def plain_spaces(name: str) -> str:
+    """With one space for each line break or other white space, so that it can be typed."""
+    return " ".join(name.split())
+
+
 def is_absent(cell: str) -> bool:
     return cell in MISSING or cell.lower() in _PLACEHOLDERS
 

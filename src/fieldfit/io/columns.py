@@ -13,7 +13,7 @@ from fieldfit.errors import InputError
 from fieldfit.io.cells import MISSING, Cells, is_absent, unescape
 from fieldfit.io.dates import parse_dates
 from fieldfit.io.frames import whole_numbers
-from fieldfit.io.numerals import Marks, are_labels, is_number, marks_in, respell
+from fieldfit.io.numerals import Marks, are_labels, is_ambiguous, is_number, marks_in, respell
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,17 @@ class Column:
 
 def marks_of(columns: Sequence[object]) -> Marks:
     return reduce(or_, (each.marks for each in columns if isinstance(each, Column)), Marks())
+
+
+def suggests_thousands(column: Column) -> bool:
+    """Whether its points are implausible as decimal marks, as in 8.250 beside 950."""
+    pointed = [cell.lstrip("+-") for cell in column.numbers if is_ambiguous(cell) and "." in cell]
+    unsigned = (cell.lstrip("+-") for cell in column.numbers)
+    largest = max((float(cell) for cell in unsigned if cell.isdecimal()), default=0)
+    if not pointed or not 100 <= largest < 1000:
+        return False
+    # Whatever pads 8.25 to three decimals would also pad 950.
+    return any(cell.endswith("0") for cell in pointed) or largest > max(map(float, pointed))
 
 
 def typed_values(column: Column, name: str, file_marks: Marks, lines: Sequence[int]) -> Any:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -11,8 +12,10 @@ import pandas as pd
 from fieldfit.io import bulk
 from fieldfit.io.assembly import assemble
 from fieldfit.io.cells import Cells, escape
-from fieldfit.io.columns import Column, marks_of
-from fieldfit.io.layout import body_rows, find_layout
+from fieldfit.io.columns import Column, marks_of, suggests_thousands
+from fieldfit.io.layout import Layout, body_rows, find_layout, line_offset
+from fieldfit.io.numerals import Marks
+from fieldfit.io.summary_rows import footer_line
 
 _BULK_CHARACTERS = 100_000
 _MISLEADING = re.compile(r"[;|\t\r]")
@@ -20,11 +23,24 @@ _MISLEADING = re.compile(r"[;|\t\r]")
 
 def parse(text: str, spaces_separate: bool = False) -> pd.DataFrame:
     layout = find_layout(text, spaces_separate)
+    frame, lines = _table(text, layout)
+    # A footer's labels and decimals change the columns' types, so the rest is read afresh.
+    while (footer := footer_line(frame, lines)) is not None:
+        frame, lines = _table(text[: line_offset(text, footer)], layout)
+    return frame
+
+
+def _table(text: str, layout: Layout) -> tuple[pd.DataFrame, Sequence[int]]:
+    """The frame, and each row's line."""
+    lines: Sequence[int] = range(layout.first_line, len(text))
     if len(text) > _BULK_CHARACTERS and (parsed := bulk.parse(text, layout)):
-        return assemble(layout.names, *parsed, range(layout.first_line, len(text)))
+        return assemble(layout.names, *parsed, lines), lines
     lines, rows = zip(*body_rows(text, layout), strict=True)
     columns = [Column.of(Cells.of(raw)) for raw in np.array(rows, dtype=object).T]
-    return assemble(layout.names, columns, marks_of(columns), lines)
+    marks = marks_of(columns)
+    if layout.separator == ";" and not marks.decimal and any(map(suggests_thousands, columns)):
+        marks |= Marks(decimal=frozenset(","))  # which is what semicolons usually go with
+    return assemble(layout.names, columns, marks, lines), lines
 
 
 def dump(frame: pd.DataFrame, path: Path | TextIO, separator: str) -> None:

@@ -35,10 +35,15 @@ def is_number(cell: str) -> bool:
     )
 
 
+def is_ambiguous(cell: str) -> bool:
+    """Whether its one mark could be a decimal mark or a thousands separator."""
+    return bool(_AMBIGUOUS.fullmatch(cell))
+
+
 def marks_in(numbers: Iterable[str]) -> Marks:
     decimal, group = set(), set()
     for cell in map(_ascii, numbers):
-        if cell.isdigit() or _AMBIGUOUS.fullmatch(cell):
+        if cell.isdigit() or is_ambiguous(cell):
             continue
         if match := _GROUPED.fullmatch(cell):
             group.add(match["group"])
@@ -51,7 +56,7 @@ def marks_in(numbers: Iterable[str]) -> Marks:
 def respell(number: str, column: Marks, file: Marks) -> str | None:
     """Spell a number as Python does. None if nothing tells what 1,234 or 1.234 means."""
     number = _ascii(number)
-    if _AMBIGUOUS.fullmatch(number):
+    if is_ambiguous(number):
         meaning = _meaning(number[-4], column, file)
         return None if meaning is None else number[:-4] + meaning + number[-3:]
     if match := _GROUPED.fullmatch(number):

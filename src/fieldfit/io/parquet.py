@@ -38,7 +38,13 @@ def opened(file: Path) -> Iterator[Any]:
 
 def read(file: Path, names: Sequence[str] | None = None) -> pd.DataFrame:
     with opened(file) as parquet:
-        return as_frame(parquet.read(names))
+        table = parquet.read(names)
+        frame, geo = as_frame(table), (table.schema.metadata or {}).get(b"geo")
+    if geo is None or names is not None:
+        return frame
+    from fieldfit.io.geoparquet import with_geometry  # Shapely is slow to import
+
+    return with_geometry(frame, geo)
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -65,6 +71,8 @@ def dump(frame: pd.DataFrame, path: Path) -> None:
 
 def _storable(values: pd.Series) -> pd.Series:
     """A column of shapes, or of several types, becomes text."""
+    if isinstance(values.dtype, pd.SparseDtype):
+        values = values.sparse.to_dense()
     is_category = isinstance(values.dtype, pd.CategoricalDtype)
     distinct = values.cat.categories if is_category else values
     kind = pd.api.types.infer_dtype(distinct)

@@ -16,6 +16,7 @@ from fieldfit.io.columns import Column, marks_of, text_values, typed_values
 from fieldfit.io.frames import EXACT_IN_FLOAT
 from fieldfit.io.margins import SAMPLE_ROWS, Row, find_header, without_notes
 from fieldfit.io.numerals import Marks
+from fieldfit.io.summary_rows import footer_line
 
 _DTYPES: dict[type, str] = {
     **dict.fromkeys([int, float], "float64"),
@@ -29,7 +30,17 @@ _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?[-/.]\d\d?[-/.]")
 def parse(rows: list[Row]) -> pd.DataFrame:
     sample = [Row(row.line, list(map(_spelling, row.cells))) for row in rows[:SAMPLE_ROWS]]
     names, first_line = find_header(sample)
-    lines, body = zip(*without_notes([row for row in rows if row.line >= first_line]), strict=True)
+    body = without_notes([row for row in rows if row.line >= first_line])
+    frame = _table(names, body)
+    # A footer's labels and decimals change the columns' types, so the rest is read afresh.
+    while (footer := footer_line(frame, [row.line for row in body])) is not None:
+        body = [row for row in body if row.line < footer]
+        frame = _table(names, body)
+    return frame
+
+
+def _table(names: list[str], rows: list[Row]) -> pd.DataFrame:
+    lines, body = zip(*rows, strict=True)
     cells = np.array(body, dtype=object).T
     typed = [np.array([type(cell) is not str for cell in column]) for column in cells]
     texts = [Column.of(Cells.of(each)) for each in np.where(typed, "", cells).tolist()]

@@ -9,7 +9,9 @@ import pandas as pd
 from fieldfit.errors import InputError
 from fieldfit.io import delimited, gdal, geotiff, parquet, text, workbooks
 from fieldfit.io.atomic import replacing
+from fieldfit.io.cells import plain_spaces
 from fieldfit.io.frames import from_memory
+from fieldfit.io.labels import with_labels
 from fieldfit.io.paths import WORKBOOKS, file_of, split_part
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -27,7 +29,7 @@ def read(
     could be read in two ways stays text or raises `InputError`. So it is with the text in an Excel
     or OpenDocument workbook, whose numbers and dates are taken as stored. Parquet keeps its types.
 
-    A GeoPackage, GeoJSON file or shapefile (also zipped) gives `x` and `y` for points, and
+    A GeoPackage, GeoParquet, GeoJSON or shapefile (also zipped) gives `x` and `y` for points, and
     otherwise `geometry`. A GeoTIFF gives a row for each pixel with data. The CRS is in
     ``attrs["crs"]``.
 
@@ -72,26 +74,34 @@ def _read(file: Path, part: str | None) -> pd.DataFrame:
 def as_frame(data: object, names: Collection[str] = ()) -> pd.DataFrame:
     """A pandas frame from a pandas or polars frame, a dict of columns, or a file's path.
 
-    A file's header may spell one of `names` in another letter case, if just one column does.
+    A file's header may spell one of `names` with other capitals or spaces, if just one does.
     """
     if not isinstance(data, str | os.PathLike):
         return from_memory(data)
     frame = read(data)
     for name in [name for name in names if name not in frame]:
-        alike = [c for c in frame if c.casefold() == name.casefold() and c not in names]
-        if len(alike) == 1 and sum(other.casefold() == name.casefold() for other in names) == 1:
+        alike = [c for c in frame if _loosely(c) == _loosely(name) and c not in names]
+        if len(alike) == 1 and sum(_loosely(other) == _loosely(name) for other in names) == 1:
             frame = frame.rename(columns={alike[0]: name})
     return frame
 
 
-def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write a .csv, .tsv, .xlsx or .parquet file, without the index, completely or not at all.
+def _loosely(name: str) -> str:
+    return plain_spaces(name).casefold()
+
+
+def write(frame: pd.DataFrame | pd.Series, path: str | os.PathLike[str]) -> None:
+    """Write a .csv, .tsv, .xlsx or .parquet file, completely or not at all.
+
+    The index comes first, unless it is whole numbers without a name.
 
     In .csv and .tsv, text that a spreadsheet would run as a formula gets an apostrophe, which
     `read` removes.
     """
     check_extension(path)
-    frame = from_memory(frame)
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame("value" if frame.name is None else frame.name)
+    frame = with_labels(from_memory(frame))
     with replacing(path) as temporary:
         try:
             _dump(frame, temporary, gdal.extension(path))
