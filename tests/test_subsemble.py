@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import geopandas
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -234,6 +235,16 @@ def test_a_parquet_file_in_pieces_gives_the_frames_result(survey, tmp_path, monk
         expected = ff.subsemble("z ~ w + soil", data, executor=serial, **options)
     pd.testing.assert_frame_equal(found.summary(), expected.summary(), check_exact=True)
     pd.testing.assert_frame_equal(found.predict(data[:5]), expected.predict(data[:5]))
+
+
+def test_geoparquet_gives_its_points(survey, tmp_path):
+    points = geopandas.points_from_xy(survey.x, survey.y, crs=32631)
+    geopandas.GeoDataFrame(survey[["z", "w"]], geometry=points).to_parquet(tmp_path / "s.parquet")
+    found, expected = (
+        ff.subsemble("z ~ w + x", data, parts=2, seed=1)
+        for data in (tmp_path / "s.parquet", survey)
+    )
+    pd.testing.assert_frame_equal(found.summary(), expected.summary())
 
 
 def test_the_plot_shows_the_samples_and_each_estimate(survey, spatial):

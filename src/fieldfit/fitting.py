@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Engine, Guess, Job, Mixture, Sample
+from fieldfit.engines.base import Breakdown, Engine, Guess, Job, Mixture, Sample
 from fieldfit.engines.laplace import Laplace
 from fieldfit.engines.laplace.pilot import pilot
 from fieldfit.engines.mcmc import MCMC
@@ -100,11 +100,16 @@ class _Task:
         if engine.most_nodes != space.most_nodes and _is_adaptive(frozen.structure):
             frozen = self._freeze(space := Space(crs, engine.most_nodes))
         rows = frozen.table.take(standard_order(frozen.table, frozen.columns))
-        frozen, sample = self._run(engine, frozen, space, rows)
+        try:
+            frozen, sample = self._run(engine, frozen, space, rows)
+            doubt = sample.problems[0].message if sample.problems else None
+        except Breakdown:
+            if not (reserves and _can_take_over(reserves[0], frozen.structure)):
+                raise
+            doubt = "It found no mode."
         notes = frozen.notes
         reserves = [each for each in reserves[:1] if _can_take_over(each, frozen.structure)]
-        if sample.problems and reserves:
-            doubt = sample.problems[0].message
+        if doubt and reserves:
             notes += (f"MCMC took over from the {type(engine).__name__} engine. {doubt}",)
             frozen, sample = self._run(engine := reserves.pop(), frozen, space, rows)
         parts = frozen.structure, frozen.table, frozen.columns, sample, (engine, *reserves)

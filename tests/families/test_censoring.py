@@ -60,6 +60,38 @@ def test_ways_to_record_a_non_detect(lab, written, options):
     assert_allclose(found, numbers(PLAIN, lab), atol=2e-3)
 
 
+@pytest.mark.parametrize(
+    ("family", "share"), [("student_t", 0.5), ("student_t", 0.9), ("gaussian", 0.95)]
+)
+def test_heavy_censoring_does_not_tighten_the_priors(family, share):
+    x, noise = np.random.default_rng(8).normal(size=(2, 200))
+    formula = f"y | censored(left={np.quantile(2 * x + noise, share)}) ~ x"
+    mean, sd = (
+        quick(formula, {"x": x, "y": 2 * x + noise}, 500, family=family).summary().iloc[1, :2]
+    )
+    assert abs(mean - 2) < 2.5 * sd
+
+
+def test_scores_do_not_depend_on_how_the_limit_is_written(lab):
+    found = [
+        ff.cross_validate(ff.fit(formula, lab.assign(y=lab.y.clip(LIMIT))), ff.KFold(2), seed=1)
+        for formula in (f"log(y) | censored(left={left}, when=flag) ~ x" for left in (LIMIT, "y"))
+    ]
+    assert_allclose(found[0].scores["estimate"], found[1].scores["estimate"], rtol=1e-3)
+
+
+def test_unknown_limits_are_scored_as_the_highest(lab):
+    lod = np.resize([0.4, LIMIT], len(lab))
+    data = lab.assign(y=lab.y.clip(lod), flag=lab.y < lod, lod=lod)
+    known, unknown = (
+        ff.cross_validate(ff.fit(formula, data), ff.KFold(2), seed=1).predictions
+        for formula in (f"log(y) | censored(left={left}, when=flag) ~ x" for left in ("lod", "y"))
+    )
+    assert_allclose(known["log"], unknown["log"], atol=0.02)
+    assert_allclose(known["crps"][lod == LIMIT], unknown["crps"][lod == LIMIT], atol=0.01)
+    assert (unknown["crps"] < known["crps"])[lod < LIMIT].mean() > 0.9
+
+
 def test_lognormal_is_the_same_model(lab):
     found = numbers(f"y | censored(left={LIMIT}) ~ x", lab, family="lognormal")
     assert_allclose(found, numbers(PLAIN, lab))

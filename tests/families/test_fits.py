@@ -83,6 +83,7 @@ class Case:
             law, own = twin.distribution(parameter.prior), link.inverse(values[:, index])
             stretch = (link.inverse(values[:, index] + 1e-7) - own) / 1e-7
             total += law.logpdf(own) + np.log(stretch) - law.logsf(parameter.lower)
+            total[own <= parameter.lower] = -np.inf
         return total
 
 

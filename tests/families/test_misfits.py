@@ -1,10 +1,14 @@
 """Mistakes in choosing a family, and what is said about them."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import fieldfit as ff
+from fieldfit.engines.base import Breakdown
+from tests.support import assert_recovers
 
 
 @pytest.mark.parametrize(
@@ -65,3 +69,25 @@ def test_shares_that_are_declared_as_percentages():
     shares = np.random.default_rng(3).beta(2, 2, 50)
     with pytest.warns(ff.FitWarning, match="shares and not percentages"):
         ff.fit("y | bounds(0, 100) ~ 1", {"y": shares}, family="beta", seed=1)
+
+
+def test_a_t_tells_a_hot_spot_from_outliers():
+    y, spot = np.random.default_rng(0).normal(size=200), 1.0 * (np.arange(200) < 20)
+    y[[50, 60, 70]] = 1e4, -3e3, 500
+    fit = ff.fit("y ~ spot", {"spot": spot, "y": y + 300 * spot}, family="student_t", seed=1)
+    assert_recovers(fit, {"Intercept": 0, "spot": 300})
+    assert fit.summary().loc["spot", "sd"] < 0.4
+
+
+def test_a_t_refuses_mostly_equal_values():
+    y = np.random.default_rng(0).normal(-0.3, 1, 200).clip(0)
+    with pytest.raises(ff.InputError, match=r"exactly 0.*hurdle_gamma"):
+        ff.fit("y ~ 1", {"y": y}, family="student_t")
+
+
+def test_mcmc_takes_over_where_laplace_finds_no_mode():
+    y = np.random.default_rng(0).standard_t(4, 60)
+    with mock.patch.object(ff.Laplace, "run", side_effect=Breakdown("None.")):
+        assert "took over from the Laplace engine. It found no" in repr(ff.fit("y ~ 1", {"y": y}))
+        with pytest.raises(ff.InputError, match="None"):
+            ff.fit("y ~ 1", {"y": y}, engine="laplace")

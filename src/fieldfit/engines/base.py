@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from fieldfit.arrays import Array
+from fieldfit.errors import InputError
 from fieldfit.io.archive import storable
 from fieldfit.model.built import Built
 from fieldfit.model.structure import Structure
@@ -65,6 +66,10 @@ class Job:
     executor: Executor | None
     report: Callable[[str, int, int], None]  # the stage, and how much of it is done of how much
     guess: Guess  # if there was a pilot, the parameters' typical values are its mode
+
+
+class Breakdown(InputError):
+    """An engine found no result, but another may."""
 
 
 class Engine(ABC):

@@ -46,11 +46,6 @@ def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
     return 0.5 * math.erfc((z if upper else -z) / math.sqrt(2))
 
 
-def location_references(centre: float, sd: float) -> tuple[Reference, Reference]:
-    alone = Parameter("sigma", default_sd(sd), sd, sd, 0.0), CLASSIC_SD
-    return Reference(centre, sd), Reference(math.log(sd), alone=alone)
-
-
 class Gaussian(Family):
     roles: ClassVar[dict[str, Role]] = {
         "mu": Role(IDENTITY, "the mean"),
@@ -65,7 +60,8 @@ class Gaussian(Family):
 
     def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:
         sd = float(np.std(y - offset)) or float(np.std(y))
-        return location_references(float(np.mean(y - offset)), sd)
+        alone = Parameter("sigma", default_sd(sd), sd, sd, 0.0), CLASSIC_SD
+        return Reference(float(np.mean(y - offset)), sd), Reference(math.log(sd), alone=alone)
 
     def simulate(self, theta: list[Array], trials: Array, rng: np.random.Generator) -> Array:
         return np.asarray(theta[0] + theta[1] * rng.standard_normal(theta[0].shape))

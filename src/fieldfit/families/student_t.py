@@ -12,6 +12,7 @@ from fieldfit.arrays import Array, Vector
 from fieldfit.compiled import inlined, kernel
 from fieldfit.compiled.incomplete import stdtr
 from fieldfit.compiled.special import clamp, exp, gamma_functions, log
+from fieldfit.errors import InputError
 from fieldfit.families.base import (
     SCORE,
     WEIGHT,
@@ -22,13 +23,13 @@ from fieldfit.families.base import (
     Rows,
     by_order,
 )
-from fieldfit.families.gaussian import Gaussian, location_references
+from fieldfit.families.gaussian import Gaussian
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import gamma
 from fieldfit.priors.links import IDENTITY, LOG
 
 TYPICAL_NU = 10.0
-SD_PER_MAD = 1.4826  # for a Gaussian
+MOST_TIES = 0.45  # as a share of the rows. With half, there is no posterior.
 
 
 @inlined
@@ -85,12 +86,20 @@ class StudentT(Family):
         return Gaussian().faults(y, trials)
 
     def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:
-        """Outliers must not set the priors either. That of nu is Juárez and Steel's (2010)."""
-        centre = float(np.median(y - offset))
-        gaps = np.abs(y - offset - centre)
-        sd = SD_PER_MAD * float(np.median(gaps)) or float(np.mean(gaps)) or float(np.std(y))
-        nu = Parameter("nu", gamma(2, 0.1), TYPICAL_NU, TYPICAL_NU, 0.0)
-        return *location_references(centre, sd), Reference(math.log(TYPICAL_NU), 0.5, (nu, None))
+        """The Gaussian's, since a robust scale would take a small group's effect for outliers.
+
+        The prior of nu is Juárez and Steel's (2010). Below 1, a few ties could shrink sigma to 0.
+        """
+        values, counts = np.unique(y - offset, return_counts=True)
+        if counts.max() > MOST_TIES * len(y) + 1:
+            raise InputError(
+                f"{counts.max():,} of the {len(y):,} responses are exactly "
+                f"{values[counts.argmax()]:g}, and a t would take all others for outliers. Real "
+                "zeros need family='hurdle_gamma', and non-detects censored()."
+            )
+        nu = Parameter("nu", gamma(2, 0.1), TYPICAL_NU, TYPICAL_NU, 1.0)
+        degrees = Reference(math.log(TYPICAL_NU), 0.5, (nu, None))
+        return *Gaussian().references(y, trials, offset), degrees
 
     def simulate(self, theta: list[Array], trials: Array, rng: np.random.Generator) -> Array:
         return np.asarray(theta[0] + theta[1] * rng.standard_t(theta[2]))

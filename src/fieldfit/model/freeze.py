@@ -11,6 +11,7 @@ import pandas as pd
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, counted, listing
 from fieldfit.families.base import Reference
+from fieldfit.formula.comparisons import check_comparisons
 from fieldfit.formula.syntax import Call, Name, Node, as_written
 from fieldfit.formula.table import Table, alike, is_number
 from fieldfit.model.freeze_curve import (
@@ -20,6 +21,7 @@ from fieldfit.model.freeze_curve import (
     power_shift,
     refuse_too_few,
 )
+from fieldfit.model.imputation import imputed
 from fieldfit.model.known_error import freeze_known_error, read_known_error
 from fieldfit.model.lines import Lines, Side
 from fieldfit.model.measured import Measured, read_measured, with_parameters
@@ -31,6 +33,7 @@ from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Latent, Predictor, Structure
 from fieldfit.priors.choice import CLASSIC_SD, Parameter, PriorChoice, default_sd
 from fieldfit.priors.distributions import Prior, flat, normal
+from fieldfit.priors.links import IDENTITY
 from fieldfit.problem import Problem
 from fieldfit.residuals.autoregression import SerialErrors, asked_order, read_ar
 from fieldfit.residuals.correlogram import MOST_ORDER
@@ -61,6 +64,7 @@ def freeze(
     """`order` is that of an ar(order="auto")."""
     lines, family = specification.lines(), specification.family
     table = Table(frame, context)
+    check_comparisons(specification.nodes(), table)
     measured = [
         read_measured(name, side.measured, table)
         for name, side in lines.latents.items()
@@ -74,7 +78,10 @@ def freeze(
     response = freeze_response(lines, family, table)
     seen = response.present(table)
     if not seen.any():
-        raise InputError(f"No rows have a value of '{response.name}'.")
+        raise InputError(
+            f"No rows have a value of '{response.name}'. If a workbook computes it by a "
+            "formula, open and save the file, so that it holds the results."
+        )
     if not seen.all():
         notes.append(
             f"{counted((~seen).sum(), 'row')} without a response: left out of the fit, "
@@ -86,7 +93,9 @@ def freeze(
     priors = PriorChoice(specification.priors, specification.classic, typical)
     freezer = _Freezer(lines, priors, table, replace(space, rows=table), notes)
     if response.censoring:
-        notes.append(censoring_note(response.observed(table)))
+        observed = response.observed(table.take(seen))
+        response = replace(response, common_limits=observed.common_limits())
+        notes.append(censoring_note(observed))
     freezer.problems += response_problems(response, family, table.take(seen))
     if stated:
         rows = np.flatnonzero(seen)[standard_order(table.take(seen), columns)]
@@ -127,10 +136,13 @@ class _Freezer:
         order: int,
     ) -> Structure:
         family, lines, table = specification.family, self.lines, self.table.take(seen)
-        y, trials = response.read(table), response.read_trials(table)
+        y, trials, censored, *_ = response.observed(table)
         means, (mean, *scales) = y / np.maximum(trials, 1), family.links
         means = response.in_own_units(means) if family.transform else means
-        found = family.references(y, trials, table.total(lines.mean.offsets))
+        offset = table.total(lines.mean.offsets)
+        if censored.any() and family.link is IDENTITY:  # other links have a scale of their own
+            y = offset + imputed(y - offset, censored)
+        found = family.references(y, trials, offset)
         references = dict(zip(family.links, found, strict=True))
         alone, curve = dict[str, Linear](), None
         if call := lines.mean.curve:

@@ -63,6 +63,7 @@ class Response:
     bounded: bool = False
     trials: Node | None = None
     censoring: Censoring | None = None
+    common_limits: tuple[float, float] = (-math.inf, math.inf)  # of z, for the scores
 
     @property
     def name(self) -> str:

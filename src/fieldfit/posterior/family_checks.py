@@ -103,8 +103,8 @@ def _uneven_chance(result: Result, table: Table, scores: Scores, line: int) -> I
         terms = [label for label in found if label != "the mean"]
         right = " + ".join(terms) or "..."
         yield Problem(
-            f"'{name}', {role.meaning}, varies with {listing(terms or found)}, but the model holds it "
-            "constant. So the predicted means, and their differences, are wrong.",
+            f"'{name}', {role.meaning}, varies with {listing(terms or found)}, but the model "
+            "holds it constant. So the predicted means, and their differences, are wrong.",
             f"Add the line '{name} ~ {right}'.",
         )
 

@@ -36,6 +36,7 @@ class OnDisk:
         self._path = path
         with reading(path) as file, parquet.opened(file) as opened:
             self.names, self.rows = opened.schema_arrow.names, opened.metadata.num_rows
+            self.has_geometry = b"geo" in (opened.schema_arrow.metadata or {})
 
     def columns(self, names: Sequence[str]) -> pd.DataFrame:
         with reading(self._path) as file:
@@ -76,7 +77,9 @@ Source = InMemory | OnDisk
 
 def source_of(data: object, names: Collection[str]) -> Source:
     is_parquet = isinstance(data, str | os.PathLike) and parquet.is_parquet(data)
-    source = OnDisk(data) if is_parquet else InMemory(as_frame(data, names))  # type: ignore[arg-type]
+    source: Source | None = OnDisk(data) if is_parquet else None  # type: ignore[arg-type]
+    if not isinstance(source, OnDisk) or source.has_geometry:
+        source = InMemory(as_frame(data, names))
     if not source.rows:
         raise InputError("The data have no rows.")
     return source

@@ -121,6 +121,8 @@ def differences(
         gaps = values[pair[0]][score] - values[pair[1]][score]
         estimate, lower, upper = of_score[score].mean(gaps)
         better = pair[int(sign * estimate < 0)] if lower > 0 or upper < 0 else ""
+        if len(gaps) < len(predictions[pair[0]]):  # rows picked by their outcome favour a bias
+            better = ""
         rows.append((*pair, score, estimate, lower, upper, better))
     names = ["model", "against", "score"]
     return pd.DataFrame(rows, columns=[*names, *COLUMNS, "better"]).set_index(names)

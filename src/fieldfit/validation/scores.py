@@ -15,6 +15,7 @@ from fieldfit.families.tails import beyond
 from fieldfit.model.structure import Structure
 from fieldfit.posterior.row_mixture import RowMixture
 from fieldfit.validation import continuous, discrete
+from fieldfit.validation.features import Features
 
 MOST_COMPONENTS = 400
 BANDWIDTH = 0.2  # of the kernel that smooths draws, in their sds
@@ -40,19 +41,13 @@ def _scored(mixture: RowMixture, structure: Structure, observed: Observed, level
         mean = exact.average(response.mean(family, family.parameters(exact.eta), trials))
     if not mixture.sd.any():
         mixture = _smoothed(mixture, family, trials)
-    few = _thinned(mixture)
-    if family.quadratic:
-        mixture, few = mixture.absorbed(), few.absorbed()
-    if family.discrete:
-        found = discrete.features(mixture, few, family, observed, level)
-    else:
-        found = continuous.features(mixture, few, family, response, observed, level)
-    if (censored := side != 0).any():
-        chance = _chance_beyond(mixture.take(censored), structure, observed.take(censored))
-        found.log_density[censored] = np.log(np.maximum(chance, 1e-300))
-        found.below[censored] = np.where(side[censored] < 0, chance, 1.0)
-    log_density = np.where(found.log_density < np.inf, found.log_density, np.nan)
-    density = np.exp(log_density)
+    # Which limit a row is scored with must not depend on its outcome.
+    coarse = observed.coarsened(*response.common_limits) if response.censoring else observed
+    found = _features(mixture, structure, coarse, level)
+    density = np.exp(found.log_density)
+    if (finer := (coarse.z != z) | (coarse.side != side)).any():
+        own = _features(mixture.take(finer), structure, observed.take(finer), level)
+        found.log_density[finer], found.below[finer] = own.log_density, own.below
     return {
         "row": mixture.rows,
         "observed": response.in_own_units(z),
@@ -62,11 +57,29 @@ def _scored(mixture: RowMixture, structure: Structure, observed: Observed, level
         "lower": found.lower,
         "upper": found.upper,
         "pit": found.below,
-        "log": log_density,
+        "log": found.log_density,
         "spherical": density / np.sqrt(found.squared_norm),
         "quadratic": 2 * density - found.squared_norm,
         "crps": found.crps,
     }
+
+
+def _features(
+    mixture: RowMixture, structure: Structure, observed: Observed, level: float
+) -> Features:
+    family, few, side = structure.family, _thinned(mixture), observed.side
+    if family.quadratic:
+        mixture, few = mixture.absorbed(), few.absorbed()
+    if family.discrete:
+        found = discrete.features(mixture, few, family, observed, level)
+    else:
+        found = continuous.features(mixture, few, family, structure.response, observed, level)
+    if (censored := side != 0).any():
+        chance = _chance_beyond(mixture.take(censored), structure, observed.take(censored))
+        found.log_density[censored] = np.log(np.maximum(chance, 1e-300))
+        found.below[censored] = np.where(side[censored] < 0, chance, 1.0)
+    found.log_density[found.log_density == np.inf] = np.nan
+    return found
 
 
 def _chance_beyond(mixture: RowMixture, structure: Structure, observed: Observed) -> Array:

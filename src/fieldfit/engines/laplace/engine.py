@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Engine, Job, Mixture
+from fieldfit.engines.base import Breakdown, Engine, Job, Mixture
 from fieldfit.engines.laplace import accuracy, scope
 from fieldfit.engines.laplace.corrections import recentre
 from fieldfit.engines.laplace.effort import effort_for
@@ -24,6 +24,7 @@ from fieldfit.model.structure import Structure
 
 DRAWN_NUMBERS = 32_000_000  # draws × coefficients, within the limits on the draws
 FEWEST_DRAWS, MOST_DRAWS = 500, 4_000
+LOST = "The Laplace engine lost the coefficients' mode, as outliers can make it. Use engine='mcmc'."
 MOST_SOLVES = 30  # for more variances than this, the selected inverse is quicker
 
 
@@ -102,7 +103,7 @@ class Laplace(Engine):
 def _given(marginal: Marginal, position: Array, places: Array) -> tuple[Array, Array, Array]:
     """At one position: the coefficients' mode, the values with their mean, and some sds."""
     if marginal(position) == -math.inf:
-        raise InputError(NO_MODE)
+        raise Breakdown(NO_MODE if marginal.component.quadratic else LOST)
     component, mode = marginal.component, marginal.coefficients.copy()
     if component.quadratic and len(places) <= MOST_SOLVES:
         units = np.zeros((component.size, len(places)))
