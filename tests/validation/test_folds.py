@@ -66,10 +66,10 @@ def fixed_part(data):
 @pytest.mark.parametrize(
     ("engine", "scheme", "methods", "within"),
     [
-        ("laplace", ff.KFold(4), {"conditioned"}, 0.02),
-        ("laplace", ff.Groups("plot"), {"conditioned"}, 0.02),
-        (ff.MCMC(draws=4000), ff.KFold(3), {"refitted"}, 0.05),
-        (ff.MCMC(draws=4000), ff.KFold(48), {"reweighted", "refitted"}, 0.05),
+        ("laplace", ff.KFold(4), ["conditioned"], 0.02),
+        ("laplace", ff.Groups("plot"), ["conditioned"], 0.02),
+        (ff.MCMC(draws=4000), ff.KFold(3), ["refitted"], 0.05),
+        (ff.MCMC(draws=4000), ff.KFold(48), ["reweighted", "refitted"], 0.05),
     ],
     ids=repr,
 )
@@ -77,7 +77,7 @@ def test_random_intercepts_against_quadrature(plots, engine, scheme, methods, wi
     priors = {**PRIORS, "sigma": "gamma(1, 1)", "(1 | plot).sd": "gamma(1, 1)"}
     fit = ff.fit("z ~ w + (1 | plot)", plots, priors=priors, engine=engine, seed=1)
     found = ff.cross_validate(fit, scheme)
-    assert set(found.folds["method"]) == methods
+    assert set(found.folds["method"]) == set(methods)
     grids = np.meshgrid(np.linspace(0.02, 2.5, 32), np.linspace(0.2, 1.3, 20))
     sd, sigma = (each.reshape(-1, 1, 1) for each in grids)
     same = np.equal.outer(*2 * [plots["plot"].to_numpy()])
