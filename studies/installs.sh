@@ -51,8 +51,10 @@ du -k dist/*
 
 install from-wheel "$oldest" "$wheel"
 demo from-wheel
-install from-git "$newest" "git+file://$checkout"
-demo from-git
+install from-git-oldest "$oldest" "git+file://$checkout"
+demo from-git-oldest
+install from-git-newest "$newest" "git+file://$checkout"
+demo from-git-newest
 
 install read-only "$newest" "$wheel"
 chmod -R a-w read-only

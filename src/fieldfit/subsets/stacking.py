@@ -119,7 +119,9 @@ def stacked_prediction(
     if what == "response" and result.structure.family.discrete:
         ends = {name: np.round(end) for name, end in ends.items()}
     if above is not None:  # its normal score is a distance in sds, so it grows as they shrink
-        ends["p_above"] = special.ndtr(wanted.score / np.maximum(shrink, 1e-300))
+        ends["p_above"] = special.ndtr(
+            wanted.excess[0] / np.maximum(wanted.excess[1] * shrink, 1e-300)
+        )
     return first.assign(mean=centre, sd=np.sqrt(variance), **ends, extrapolated=wanted.outside)
 
 
@@ -130,7 +132,7 @@ class _Sums:
         self.frames, self.count = list[pd.DataFrame](), 0
         self.totals: Array = np.zeros((5, 1))  # the mean, its square, the variance and the ends
         self.outside: Array = np.ones(1, bool)
-        self.score: Array = np.zeros(1)  # the normal score of p_above
+        self.excess: Array = np.zeros((2, 1))  # p_above's normal score times the sd; the sd
 
     def add(self, found: pd.DataFrame, weight: float) -> None:
         self.frames, self.count = self.frames or [found], self.count + 1
@@ -142,7 +144,8 @@ class _Sums:
         self.outside = self.outside & found["extrapolated"].to_numpy()
         if "p_above" in found:
             chance = found["p_above"].to_numpy().clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
-            self.score = self.score + weight * special.ndtri(chance)
+            sd = weight * found["sd"].to_numpy()
+            self.excess = self.excess + np.array([special.ndtri(chance) * sd, sd])
 
     def between(self) -> Array:
         return np.asarray((self.totals[1] - self.totals[0] ** 2) * self.count / (self.count - 1))
