@@ -92,6 +92,13 @@ def test_unknown_limits_are_scored_as_the_highest(lab):
     assert (unknown["crps"] < known["crps"])[lod < LIMIT].mean() > 0.9
 
 
+def test_a_response_with_text_survives_saving(lab, tmp_path):
+    data = lab.assign(y=lab.y.astype(object).mask(lab.flag, "<0.8"))
+    fit = ff.fit("log(y) | censored(left=0.8, when=y == '<0.8') ~ x", data, seed=1)
+    fit.save(tmp_path / "lab.fit")
+    assert_allclose(ff.load(tmp_path / "lab.fit").criteria(), fit.criteria())
+
+
 def test_lognormal_is_the_same_model(lab):
     found = numbers(f"y | censored(left={LIMIT}) ~ x", lab, family="lognormal")
     assert_allclose(found, numbers(PLAIN, lab))

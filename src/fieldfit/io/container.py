@@ -92,7 +92,7 @@ def _document(archive: zipfile.ZipFile) -> Any:
     if document["version"] > VERSION:
         raise _Refusal(
             f"was saved by a newer fieldfit, in format {document['version']}; this one reads up to "
-            f"format {VERSION}. Upgrade to open it: pip install --upgrade fieldfit"
+            f"format {VERSION}. Upgrade fieldfit to open it."
         )
     return document
 
