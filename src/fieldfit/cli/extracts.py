@@ -8,8 +8,6 @@ import fieldfit as ff
 from fieldfit.cli import files, flags, tables
 from fieldfit.cli.outcome import Outcome, from_rows
 
-_SIDES = {-1: "left", 0: "none", 1: "right"}
-
 
 def effect(
     fit: flags.SavedFit,
@@ -78,7 +76,9 @@ def residuals(
         response = fitted._result.structure.response
         if response.censoring:
             sides = response.observed(fitted._result.table).side
-            found["censored"] = [_SIDES[side] for side in sides.tolist()]
+            from fieldfit.validation.scores import SIDES  # help must not import NumPy
+
+            found["censored"] = SIDES[sides + 1]
         return tables.beside(fitted.data.reset_index(drop=True), found, "fit")
 
     return _extract(fit, rows_of, (output, files.table_or_map), crs, coords)

@@ -87,16 +87,16 @@ def freeze(
             f"{counted((~seen).sum(), 'row')} without a response: left out of the fit, "
             "but still predicted."
         )
-    check_response(response, family, table.take(seen))
+    observed = response.observed(fitted := table.take(seen))
+    check_response(response, family, observed, fitted)
 
     typical = space.pilot.values if space.pilot else {}
     priors = PriorChoice(specification.priors, specification.classic, typical)
     freezer = _Freezer(lines, priors, table, replace(space, rows=table), notes)
     if response.censoring:
-        observed = response.observed(table.take(seen))
         response = replace(response, common_limits=observed.common_limits())
         notes.append(censoring_note(observed))
-    freezer.problems += response_problems(response, family, table.take(seen))
+    freezer.problems += response_problems(response, family, observed, fitted)
     if stated:
         rows = np.flatnonzero(seen)[standard_order(table.take(seen), columns)]
         site = freezer.site(table.take(rows), "", Reference(0.0), None)

@@ -15,9 +15,8 @@ MOST_TIES = 2  # measured values that equal a limit by chance
 WIDE_BOUNDS = 50
 
 
-def check_response(response: Response, family: Family, table: Table) -> None:
-    """`table` has no blank response."""
-    observed = response.observed(table)
+def check_response(response: Response, family: Family, observed: Observed, table: Table) -> None:
+    """`table` holds the observed rows, and no blank response."""
     for bad, what, remedy in _faults(observed, family):
         if bad.any():
             raise BadRows(
@@ -61,9 +60,9 @@ def censoring_note(observed: Observed) -> str:
     return f"Censored: {' and '.join(counts) or 'no rows'}."
 
 
-def response_problems(response: Response, family: Family, table: Table) -> Iterator[Problem]:
-    """`table` has no blank response."""
-    observed = response.observed(table)
+def response_problems(
+    response: Response, family: Family, observed: Observed, table: Table
+) -> Iterator[Problem]:
     if response.censoring:
         yield from [*_ties(response, family, observed, table)] or _odd_limits(response, observed)
     y = response.in_own_units(observed.z)

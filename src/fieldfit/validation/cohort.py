@@ -39,7 +39,8 @@ class Cohort(NamedTuple):
             name: _recorded(each, self.rows[name]).has_mass(each.structure.family)
             for name, each in self.results.items()
         }
-        amounts, *_, counts = sorted([*chances] * 2, key=lambda name: chances[name].sum())
+        ranked = sorted(chances, key=lambda name: chances[name].sum())
+        amounts, counts = ranked[0], ranked[-1]
         if not (differ := chances[counts] != chances[amounts]).any():
             return []
         if self.results[counts].structure.family.discrete:
