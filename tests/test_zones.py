@@ -6,7 +6,7 @@ import pandas as pd
 import pyproj
 import pytest
 import shapely
-from scipy import ndimage, special
+from scipy import interpolate, ndimage, special
 
 import fieldfit as ff
 from fieldfit.cli import run
@@ -38,6 +38,34 @@ def test_features_of_known_curves(curve, expected):
     assert [cut.kind for cut in found] == [kind for kind, _ in expected]
     places = [np.median(cut.places) / 100 for cut in found]
     assert places == pytest.approx([place for _, place in expected], abs=0.011)
+
+
+def kinds_in_noisy_fits(truth, noise, fits=100):
+    """The cuts' kinds in exact posteriors of a P-spline, each from 500 new rows."""
+    spline = interpolate.BSpline(np.arange(-3, 21) / 17, np.eye(20), 3)
+    differences, rng = np.diff(np.eye(20), 2, axis=0), np.random.default_rng(0)
+    for _ in range(fits):
+        x = rng.beta(2, 2, 500)
+        basis, y = spline(x) / noise, rng.normal(truth(x), noise) / noise
+        covariance = np.linalg.inv(basis.T @ basis + 300 * differences.T @ differences)
+        draws = rng.multivariate_normal(covariance @ basis.T @ y, covariance, 200)
+        yield [cut.kind for cut in find_cuts(draws @ spline(X).T)]
+
+
+@pytest.mark.parametrize(
+    ("truth", "noise", "expected", "least"),
+    [
+        (lambda x: -4 * (x - 0.5) ** 2, 0.15, ["peak"], 96),
+        (lambda x: 4 * (x - 0.5) ** 2, 0.3, ["trough"], 96),
+        (lambda x: 7 * x * np.exp(-2.5 * x), 0.1, ["peak"], 90),
+        (lambda x: np.minimum(np.minimum(x, 1 - x) / 0.3, 1), 0.15, ["bend", "bend"], 70),
+    ],
+    ids=["peak", "trough", "skewed peak", "plateau"],
+)
+def test_noise_puts_no_bend_on_a_smooth_turn_and_most_plateaus_are_found(
+    truth, noise, expected, least
+):
+    assert list(kinds_in_noisy_fits(truth, noise)).count(expected) >= least
 
 
 def field(seed=0):

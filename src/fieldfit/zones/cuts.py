@@ -13,10 +13,11 @@ from fieldfit.arrays import Array
 from fieldfit.posterior.optimum import peaks
 
 CLEAR = 3.0  # posterior sds; more than usual, as the features are the largest of many
+CLEAR_SHAPE = 2.0  # the same for a turn's shape, which is tested only once
 LEAST_HEIGHT = 0.05  # of a rise or fall, as a share of the curve's
-LEAST_BEND = 0.02  # the same for a bend's distance from its chord
-# The slope beyond a bend, over that before it. Towards any smooth peak it is about 1/3.
-FLAT, FLAT_BY_A_TURN = 0.4, 0.25
+LEAST_BEND = 0.02  # the same for a bend's distance from its chord, and a turn's from a cubic
+# The slope beyond a bend, over that before it. Towards a parabola's peak it is 1/3.
+FLAT, FLAT_BY_A_TURN = 0.4, 0.2
 STEEP = 0.8  # of the greatest slope
 EDGE = 2  # steps
 
@@ -31,7 +32,8 @@ def find_cuts(curves: Array, bulk: slice = slice(None)) -> list[Cut]:
     mean = curves.mean(axis=0)
     if np.ptp(mean) <= 1e-9 * np.abs(curves).max():
         return []
-    ends = _runs(curves, height := float(np.ptp(mean[bulk])) + 1e-300)
+    height = float(np.ptp(mean[bulk])) + 1e-300
+    ends = _runs(curves, height)
     steepest = [_steepest(mean, *run) for run in itertools.pairwise(ends)]
     found = [
         _knee(curves, height, steepest[0], ends[0]),
@@ -48,25 +50,37 @@ def _at_a_turn(
     curves: Array, height: float, at: int, steepest: list[int], around: slice
 ) -> list[Cut | None]:
     """The turning point with any bend beside it, or else the two ends of a plateau."""
-    bends = [_knee(curves, height, steep, at) for steep in steepest]
-    places = [round(np.median(bend.places)) if bend else at for bend in bends]
-    is_level = [_clarity(curves[:, at] - curves[:, p], LEAST_HEIGHT * height) < 1 for p in places]
-    for side in (0, 1):
-        if bends[side] and is_level[side] and not bends[1 - side]:  # the plateau's other end
-            bends[1 - side] = _knee(curves, height, steepest[1 - side], places[side])
-    if all(bends):
-        if any(is_level):
-            return bends
-        bends = []  # mere shoulders of the turn
     sign = np.sign(np.mean(curves[:, at] - curves[:, around.start]))
-    places = around.start + peaks(sign * curves[:, around])[0]
-    return [*bends, Cut("peak" if sign > 0 else "trough", places)]
+    turn = Cut("peak" if sign > 0 else "trough", around.start + peaks(sign * curves[:, around])[0])
+    if not _has_flat_top(sign * curves[:, steepest[0] : steepest[1] + 1], height):
+        return [turn]
+    bends = [_knee(curves, height, steep, at) for steep in steepest]
+    for side, bend in enumerate(bends.copy()):
+        if bend and not bends[1 - side]:
+            place = round(np.median(bend.places))
+            if not _is_clear(curves[:, at] - curves[:, place], LEAST_HEIGHT * height):
+                bends[1 - side] = _knee(curves, height, steepest[1 - side], place)  # a plateau
+    return bends if all(bends) else [*bends, turn]
 
 
-def _clarity(sizes: Array, least: float) -> float:
-    """Above 1 if these draws are clearly not 0, and their mean is above `least`."""
-    mean = abs(sizes.mean())
-    return float(min(mean / (CLEAR * sizes.std() + 1e-300), mean / least))
+def _has_flat_top(hills: Array, height: float) -> bool:
+    """Whether the top is clearly flatter than a cubic's, by its fourth Legendre coefficient.
+
+    The shoulders of any smooth peak lie clear of their chords, and one seems to level off whenever
+    noise moves the peak away from it. This coefficient does not depend on where the peak is.
+    """
+    mean = hills.mean(axis=0)
+    above = np.flatnonzero(mean >= max(mean[0], mean[-1]))
+    top = hills[:, above[0] : above[-1] + 1]
+    if top.shape[1] < 5:
+        return False
+    quartic = np.polynomial.legendre.legfit(np.linspace(-1, 1, top.shape[1]), top.T, 4)[4]
+    return bool(quartic.mean() < 0) and _is_clear(quartic, LEAST_BEND * height, CLEAR_SHAPE)
+
+
+def _is_clear(sizes: Array, least: float, sds: float = CLEAR) -> bool:
+    """Whether these draws are clearly not 0, and their mean is beyond `least`."""
+    return bool(abs(sizes.mean()) > max(sds * sizes.std(), least))
 
 
 def _runs(curves: Array, height: float) -> list[int]:
@@ -76,7 +90,7 @@ def _runs(curves: Array, height: float) -> list[int]:
     ends = [0, *(np.flatnonzero(np.diff(rising)) + 1).tolist(), len(mean) - 1]
     while len(ends) > 2:
         changes = np.diff(curves[:, ends], axis=1).T
-        doubtful = [k for k, change in enumerate(changes) if _clarity(change, least) < 1]
+        doubtful = [k for k, change in enumerate(changes) if not _is_clear(change, least)]
         if not doubtful:
             break
         k = min(doubtful, key=lambda k: abs(changes[k].mean()))
@@ -87,10 +101,8 @@ def _runs(curves: Array, height: float) -> list[int]:
 def _steepest(mean: Array, start: int, end: int) -> int:
     """The middle of a run's steepest stretch."""
     slopes = np.diff(mean[start : end + 1]) * np.sign(mean[end] - mean[start])
-    gentle, top = (
-        np.r_[-1, np.flatnonzero(slopes < STEEP * slopes.max()), len(slopes)],
-        slopes.argmax(),
-    )
+    top = slopes.argmax()
+    gentle = np.r_[-1, np.flatnonzero(slopes < STEEP * slopes[top]), len(slopes)]
     return int(start + (gentle[gentle < top][-1] + gentle[gentle > top][0] + 1) // 2)
 
 
@@ -107,5 +119,5 @@ def _knee(curves: Array, height: float, steep: int, flat: int) -> Cut | None:
         return None
     most = FLAT if flat in (0, curves.shape[1] - 1) else FLAT_BY_A_TURN
     levels_off = (climb[-1] - climb[knee]) / (length - knee) < most * climb[knee] / knee
-    is_clear = _clarity(above[:, knee], LEAST_BEND * height) > 1
+    is_clear = _is_clear(above[:, knee], LEAST_BEND * height)
     return Cut("bend", steep + direction * peaks(above)[0]) if levels_off and is_clear else None
