@@ -214,7 +214,10 @@ def test_the_ranking_describes_each_treatment(trees):
     assert ranking.summary().loc["rain", "logistic"].equals(alone.summary(interval="hpd"))
     growth = ranking.growth().xs("asymptote", level="quantity")
     assert growth.sd.iloc[2] == pytest.approx(np.hypot(*growth.sd[:2]), rel=0.05)
-    titles = [[ax.get_title() for ax in f.axes] for f in (ranking.plot(), alone.plot())]
+    figure = ranking.plot()
+    ((low, high),) = {ax.get_ylim() for ax in figure.axes}
+    assert low < trees.height.min() < trees.height.max() < high
+    titles = [[ax.get_title() for ax in f.axes] for f in (figure, alone.plot())]
     plt.close("all")
     assert titles[0] == ["irrigated", "rain"]
     assert {"ACF of the residuals", "PACF of the residuals", "asymptote"} <= set(titles[1])

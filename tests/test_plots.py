@@ -212,6 +212,17 @@ def test_the_variogram_tells_a_missing_field_from_a_fitted_one(mapped):
     assert shortfall(ff.fit("z ~ w", surveyed(), seed=1)) > 2 > abs(shortfall(mapped))
 
 
+@pytest.mark.parametrize("which", ["variogram", "pit"])
+def test_shared_axes_clip_no_panel(mapped, which):
+    fits = [ff.fit("z ~ w", surveyed(), seed=1), mapped]
+    alone = np.array([panel(fit, which).get_ylim() for fit in fits])
+    for order in (fits, fits[::-1]):
+        axes = plt.subplots(1, 2, sharey=True)[1]
+        for fit, ax in zip(order, axes, strict=True):
+            fit.plot(which, ax=ax)
+        assert_allclose(axes[0].get_ylim(), [alone.min(), alone.max()])
+
+
 def pixels_at(image, points):
     left, right, bottom, top = image.get_extent()
     values = image.get_array().filled(np.nan).T

@@ -113,6 +113,12 @@ def test_the_plot_shows_the_predictions_and_buffers_at_true_size(survey, buffere
     assert chart.get_aspect() == 1
 
 
+def test_of_many_buffers_only_a_few_are_drawn(fits):
+    (chart,) = ff.cross_validate(fits["plain"], ff.BufferedLOO(0.2, 40)).plot("folds").axes
+    assert len(drawn(chart, "held out")[0].get_xdata()) == 40
+    assert len(drawn(chart, "buffers")[0].get_paths()) == len(drawn(chart, "number")) == 3
+
+
 def test_buffers_around_degrees_are_circles_on_the_ground(survey):
     data = pd.DataFrame({"z": survey.z, "lat": 60 + survey.y / 50, "lon": 8 + survey.x / 25})
     found = ff.cross_validate(ff.fit("z ~ 1", data, engine="laplace"), ff.BufferedLOO(300, 1))

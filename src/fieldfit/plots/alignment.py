@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from fieldfit.alignment.joining import Alignment
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError, choices, counted
+from fieldfit.errors import InputError, choices
 from fieldfit.formula.table import label
 from fieldfit.plots.lattice import location_panels
 from fieldfit.plots.style import (
@@ -23,6 +23,7 @@ from fieldfit.plots.style import (
     chosen,
     grid_of,
     legend_label,
+    note_left_out,
     shortened,
 )
 
@@ -56,13 +57,13 @@ def alignment_figure(
     }
     has_response = response or len({survey.channels[0] for survey, _ in alignment.filled()}) > 1
     usual = list(plots) if has_response else ["locations", "distributions"]
-    names = chosen(usual if which is None else which, list(plots), "plot")
+    names = chosen(usual if which is None else which, plots, "plot")
     if "response" in names and not others:
         raise InputError(f"Cannot plot 'response': there is no channel besides '{name}'.")
     figure = grid_of([panel for each in names for panel in plots[each][:MOST_PANELS]], ax)
-    if ax is None and (left := sum(len(plots[each][MOST_PANELS:]) for each in names)):
-        note = f"Left out: {counted(left, 'panel')}. Align fewer channels= to see them."
-        figure.supxlabel(note, color=GREY, fontsize="medium")
+    if ax is None:
+        left = sum(len(plots[each][MOST_PANELS:]) for each in names)
+        note_left_out(figure, left, "Align fewer channels= to see them.")
     return figure
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from fieldfit.errors import InputError, choices, counted, listing
+from fieldfit.errors import InputError, listing
 from fieldfit.plots import effects, growth, maps, marginals, residuals, rows
 from fieldfit.plots.overview import overview
 from fieldfit.plots.request import NotApplicable, Request
-from fieldfit.plots.style import GREY, Panel, Target, grid_of
+from fieldfit.plots.style import Panel, Target, chosen, grid_of, note_left_out
 
 MOST_PANELS = 24  # of one plot
 MOST_IN_OVERVIEW = 15
@@ -47,15 +47,14 @@ def plot(request: Request, which: str | Iterable[str] | None, ax: Target) -> Fig
         total, shown = len(found), found[:-1][: MOST_IN_OVERVIEW - 1] + found[-1:]
         _refuse_idle_options(request, [], bool(found))
     else:
-        names = _names(which)
+        names = chosen(which, PLOTS, "plot")
         parts = {name: _panels(request, name) for name in names}
         total = sum(map(len, parts.values()))
         shown = [panel for part in parts.values() for panel in part[:MOST_PANELS]]
         _refuse_idle_options(request, names, any(parts[n] for n in names if PLOTS[n].of_terms))
     figure = grid_of(shown, ax)
-    if ax is None and len(shown) < total:
-        note = f"Left out: {counted(total - len(shown), 'panel')}. Choose with which= and term=."
-        figure.supxlabel(note, color=GREY, fontsize="medium")
+    if ax is None:
+        note_left_out(figure, total - len(shown), "Choose with which= and term=.")
     return figure
 
 
@@ -68,14 +67,6 @@ def applicable(request: Request) -> dict[str, list[Panel]]:
         except NotApplicable:
             continue
     return found
-
-
-def _names(which: object) -> list[str]:
-    names = list(which) if isinstance(which, Iterable) and not isinstance(which, str) else [which]
-    for name in names or [""]:
-        if not isinstance(name, str) or name not in PLOTS:
-            raise InputError(f"There is no plot {name!r}. {choices(str(name), PLOTS)}")
-    return list(dict.fromkeys(map(str, names)))
 
 
 def _panels(request: Request, name: str) -> list[Panel]:

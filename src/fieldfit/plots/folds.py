@@ -21,7 +21,7 @@ from fieldfit.validation.folds import Plan, members
 
 MOST_NUMBERS, MOST_IN_LEGEND, MOST_OUTLINES = 40, 15, 1_000
 MARKERS = "os^D"
-MOST_BUFFERS, FEW_BUFFERS = 40, 3  # of more than the most, a few show their size
+MOST_BUFFERS, FEW_BUFFERS = 20, 3  # of more than the most, a few show their size
 ANGLES = np.linspace(0, 2 * np.pi, 90)
 
 
@@ -48,7 +48,7 @@ def _buffers(ax: Axes, plan: Plan, locations: Locations) -> None:
     discs = PolyCollection(rings, facecolor=(COLOURS[5], 0.06), edgecolor=COLOURS[5], linewidth=0.7)
     ax.add_collection(discs).set_gid("buffers")
     draw_places(ax, locations.given, GREY, size=0.7)
-    size = 4.5 if len(held) <= MOST_BUFFERS else 2.5
+    size = float(np.clip(25 / np.sqrt(len(held)), 2.5, 4.5))
     ax.plot(
         *locations.given[held].T,
         "o",

@@ -25,6 +25,7 @@ from fieldfit.plots.style import (
     draw_reference,
     grid_of,
     legend_label,
+    note_left_out,
     of_rows,
     percent,
 )
@@ -68,16 +69,22 @@ def histograms(request: Request) -> Iterator[Panel]:
 
 
 def ranked_curves(fits: dict[str, list[Result]]) -> Figure:
-    shown = itertools.islice(fits.items(), MOST_TREATMENTS)
-    return grid_of([functools.partial(_rivals, name, results) for name, results in shown])
+    """The treatments share their y axis and the curves' colours, so that they can be compared."""
+    kinds = sorted({curve_of(each).kind for results in fits.values() for each in results})
+    colours = dict(zip(kinds, itertools.cycle(COLOURS)))
+    panels = [functools.partial(_rivals, name, results, colours) for name, results in fits.items()]
+    figure = grid_of(panels[:MOST_TREATMENTS])
+    for ax in figure.axes[1:]:
+        ax.sharey(figure.axes[0])
+    figure.axes[0].autoscale(axis="y")
+    note_left_out(figure, len(panels) - MOST_TREATMENTS, "Rank fewer treatments to see them.")
+    return figure
 
 
 def _bands(result: Result, level: float = LEVEL) -> Iterator[tuple[dict[str, Any], Array, Any]]:
     """Each treatment's curve, in the response's units."""
-    table, time = (
-        curve_effect(result, level, None),
-        as_written(curve_of(result).covariates[0].expression),
-    )
+    table = curve_effect(result, level, None)
+    time = as_written(curve_of(result).covariates[0].expression)
     settings = treatments(result)[1]
     for setting, rows in zip(settings, np.split(np.arange(len(table)), len(settings)), strict=True):
         yield setting, table[time].to_numpy()[rows], table.iloc[rows]
@@ -113,9 +120,8 @@ def _fitted_curves(request: Request, ax: Axes) -> None:
     ax.set_title(title + of_rows(len(table), result.fitted_count))
 
 
-def _rivals(treatment: str, results: list[Result], ax: Axes) -> None:
+def _rivals(treatment: str, results: list[Result], colours: dict[str, str], ax: Axes) -> None:
     _data(results[0], _shown_rows(results[0]), {}, "black", ax)
-    colours = dict(zip(sorted(curve_of(each).kind for each in results), COLOURS, strict=False))
     for rank, result in enumerate(results, 1):
         (_, time, band), kind = next(_bands(result)), curve_of(result).kind
         if rank == 1:
@@ -140,10 +146,8 @@ def _histogram(name: str, draws: Array, level: float, ax: Axes) -> None:
 def _correlogram(computed: Callable[[], list[Any]], column: str, ax: Axes) -> None:
     tables = computed()
     lags, limit = tables[0].index.to_numpy(), tables[0]["limit"]
-    edges, steps = (
-        np.repeat(lags, 2) + np.tile([-0.5, 0.5], len(lags)),
-        np.repeat(limit.to_numpy(), 2),
-    )
+    edges = np.repeat(lags, 2) + np.tile([-0.5, 0.5], len(lags))
+    steps = np.repeat(limit.to_numpy(), 2)
     draw_reference(ax, edges, -steps, steps)
     for k, (table, name) in enumerate(zip(tables, ("from the mean", "left by ar"), strict=False)):
         ax.bar(

@@ -14,8 +14,8 @@ from fieldfit.alignment.joining import Alignment
 from fieldfit.alignment.wording import survey_name
 from fieldfit.arrays import Array
 from fieldfit.errors import counted
-from fieldfit.geo.drawing import MOST_VECTORS, draw_places
-from fieldfit.plots.style import COLOURS, Panel, as_map, legend_label
+from fieldfit.geo.drawing import MOST_VECTORS, as_map, draw_places
+from fieldfit.plots.style import COLOURS, Panel, legend_label
 
 MOST_SHOWN = 10_000  # positions in one panel
 MOST_OUTLINED = 40_000  # cells; beyond that their sides would merge

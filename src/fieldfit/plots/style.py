@@ -1,10 +1,11 @@
 """The look that all figures share."""
 
+import contextlib
 import functools
 import math
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -16,9 +17,8 @@ from matplotlib.figure import Figure
 from matplotlib.gridspec import GridSpecBase
 
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError, choices
+from fieldfit.errors import InputError, choices, counted
 from fieldfit.geo.drawing import BLUE, figure_of
-from fieldfit.geo.drawing import as_map as as_map
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLOURS = (BLUE, "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -77,7 +77,8 @@ def grid_of(panels: Sequence[Panel], ax: Target = None) -> Figure:
         figure = figure_of(axes[0])
         try:
             for panel, each in zip(panels, axes, strict=False):
-                panel(each)
+                with _keeping_shared_views(each):
+                    panel(each)
                 _fit_text(each)
         except BaseException:
             if ax is None:
@@ -86,12 +87,34 @@ def grid_of(panels: Sequence[Panel], ax: Target = None) -> Figure:
     return figure
 
 
-def chosen(given: str | Sequence[str], known: list[str], noun: str) -> list[str]:
-    names = list(given) if isinstance(given, list | tuple) else [str(given)]
+@contextlib.contextmanager
+def _keeping_shared_views(ax: Axes) -> Iterator[None]:
+    """A panel that sets its limits must not clip the others with which it shares an axis."""
+    views = {
+        axis: axis.get_view_interval().copy()
+        for axis, shared in ((ax.xaxis, ax.get_shared_x_axes()), (ax.yaxis, ax.get_shared_y_axes()))
+        if any(other is not ax and other.has_data() for other in shared.get_siblings(ax))
+    }
+    yield
+    for axis, before in views.items():
+        ends = np.r_[before, axis.get_view_interval()]
+        (ax.set_xbound if axis is ax.xaxis else ax.set_ybound)(ends.min(), ends.max())
+
+
+def note_left_out(figure: Figure, panels: int, remedy: str) -> None:
+    if panels > 0:
+        note = f"Left out: {counted(panels, 'panel')}. {remedy}"
+        figure.supxlabel(note, color=GREY, fontsize="medium")
+
+
+def chosen(given: object, known: Collection[str], noun: str) -> list[str]:
+    """One name or several, each once."""
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    names = list(map(str, several))
     for name in names or [""]:
         if name not in known:
-            raise InputError(f"There is no {noun} {name!r}. {choices(str(name), known)}")
-    return names
+            raise InputError(f"There is no {noun} {name!r}. {choices(name, known)}")
+    return list(dict.fromkeys(names))
 
 
 def _fit_text(ax: Axes) -> None:

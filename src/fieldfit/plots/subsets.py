@@ -18,8 +18,7 @@ from fieldfit.plots.style import COLOURS, GREY, Panel, Target, chosen, grid_of
 from fieldfit.subsets.ensemble import Ensemble
 from fieldfit.subsets.estimates import Scale
 
-SHOWN = 1  # subsets in colour; more would hide how even each is
-MOST_OTHERS = 9
+MOST_MAPPED = 10  # subsets. Only the first is in colour, as more would hide how even each is.
 Z = 1.96
 
 
@@ -37,36 +36,24 @@ def subsets_figure(
         **each,
     }
     has_map = next(iter(ensemble.subsets.values())).places.shape[1] == 2
-    names = chosen(which or ["samples"] * has_map + ["estimates"], list(plots), "plot")
+    names = chosen(which or ["samples"] * has_map + ["estimates"], plots, "plot")
     if "samples" in names and not has_map:
         raise InputError("A map needs two coordinates. Give subsemble their names as coords=.")
     return grid_of([panel for name in names for panel in plots[name]], ax)
 
 
 def _samples(ensemble: Ensemble, ax: Axes) -> None:
-    numbers = sorted(ensemble.subsets)[: SHOWN + MOST_OTHERS]
+    numbers = sorted(ensemble.subsets)[:MOST_MAPPED]
     frames = [ensemble.subsets[number].places for number in numbers]
     where = positions(pd.concat(frames), list(frames[0]))
     assert where
     size = float(np.clip(60 / np.sqrt(len(frames[0])), 1.5, 4))
-    parts = np.split(where.points, np.cumsum(list(map(len, frames)))[:-1])
-    for k, (number, points) in enumerate(zip(numbers, parts, strict=True)):
-        if k < SHOWN:
-            ax.plot(
-                *points.T,
-                "o",
-                color=COLOURS[k],
-                ms=size,
-                mew=0,
-                label=str(number),
-                gid="points",
-            )
-        else:
-            label = "Others" if k == SHOWN else None
-            ax.plot(*points.T, "o", color="0.7", ms=size / 2, mew=0, zorder=1, label=label)
+    first, others = np.split(where.points, [len(frames[0])])
+    ax.plot(*first.T, "o", color=COLOURS[0], ms=size, mew=0, label=str(numbers[0]), gid="points")
+    ax.plot(*others.T, "o", color="0.7", ms=size / 2, mew=0, zorder=1, label="Others")
     ax.legend(title="Subset", loc="center left", bbox_to_anchor=(1, 0.5), markerscale=5 / size)
-    is_degrees = projection_for(where.points, where.names, where.crs)
-    as_map(ax, where.names, is_degrees.latitude if is_degrees else None)
+    projection = projection_for(where.points, where.names, where.crs)
+    as_map(ax, where.names, projection.latitude if projection else None)
     is_thinned = len(frames[0]) < 0.9 * ensemble.sizes[numbers[0] - 1]
     ax.set_title("Some rows of the subsets" if is_thinned else "The subsets")
 

@@ -55,7 +55,7 @@ def validation_figure(
         "folds": [functools.partial(fold_map, found, outline, coords)],
     }
     usual = ["predictions", "folds"] if found.plan.locations or coords else ["predictions"]
-    names = chosen(usual if which is None else which, list(plots), "plot")
+    names = chosen(usual if which is None else which, plots, "plot")
     return grid_of([panel for name in names for panel in plots[name]], ax)
 
 
@@ -115,15 +115,15 @@ def comparison_figure(
         scales = {name: _scale(result) for name, result in results.items()}
         usual = Counter(scales.values()).most_common(1)[0][0]
         results = {name: results[name] for name in results if scales[name] == usual}
-    counts = pd.Series(
-        [name for r in results.values() for name, own in r.marginals.items() if np.ptp(own)]
-    ).value_counts(sort=False)
+    counts = Counter(
+        name for r in results.values() for name, own in r.marginals.items() if np.ptp(own)
+    )
     panels: list[Panel] = []
     if names is None:
-        names = list(counts.index[counts > 1])[: MOST_DENSITIES - 1]
+        names = [name for name, count in counts.items() if count > 1][: MOST_DENSITIES - 1]
         panels.append(functools.partial(_gaps, table))
     else:
-        names = chosen(names, list(counts.index), "parameter")
+        names = chosen(names, counts, "parameter")
     return grid_of([*panels, *(functools.partial(_overlay, results, name) for name in names)], ax)
 
 

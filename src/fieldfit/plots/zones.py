@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 from fieldfit.arrays import Array
 from fieldfit.geo.drawing import MOST_VECTORS, as_map
 from fieldfit.plots.maps import draw_outline
-from fieldfit.plots.style import GREY, Panel, Target, chosen, draw_band, grid_of, percent
+from fieldfit.plots.style import COLOURS, GREY, Panel, Target, chosen, draw_band, grid_of, percent
 from fieldfit.posterior.description import scale_name
 from fieldfit.zones.zoning import Zoning
 
@@ -31,7 +31,7 @@ def zones_figure(
         "probability": functools.partial(_probability_map, zoning, outline),
     }
     usual = list(plots) if zoning.ground else ["curve"]
-    return grid_of([plots[name] for name in chosen(which or usual, list(plots), "plot")], ax)
+    return grid_of([plots[name] for name in chosen(which or usual, plots, "plot")], ax)
 
 
 def _colours(zoning: Zoning) -> Array:
@@ -42,22 +42,21 @@ def _colours(zoning: Zoning) -> Array:
 def _curve(zoning: Zoning, ax: Axes) -> None:
     x, cuts = zoning.curve.iloc[:, 0].to_numpy(), zoning.cuts
     edges = np.clip(np.r_[x[0], cuts["estimate"], x[-1]], x[0], x[-1])
-    for number, (low, high, colour) in enumerate(
-        zip(edges, edges[1:], _colours(zoning), strict=False), 1
-    ):
+    centred: dict[str, Any] = {
+        "transform": ax.get_xaxis_transform(),
+        "ha": "center",
+        "va": "center",
+    }
+    zones = zip(edges[:-1], edges[1:], _colours(zoning), strict=True)
+    for number, (low, high, colour) in enumerate(zones, 1):
         if high > low:
             ax.axvspan(low, high, 0.92, 1, color=colour, linewidth=0, gid="zone")
             ink = "white" if sum(colour[:3]) < 1.35 else "black"
-            place: dict[str, Any] = {
-                "transform": ax.get_xaxis_transform(),
-                "ha": "center",
-                "va": "center",
-            }
-            ax.text((low + high) / 2, 0.958, str(number), color=ink, **place)
+            ax.text((low + high) / 2, 0.958, str(number), color=ink, **centred)
     for estimate, lower, upper in cuts[["estimate", "lower", "upper"]].to_numpy():
         ax.axvspan(lower, upper, 0, 0.92, color=GREY, alpha=0.22, linewidth=0, gid="reference")
         ax.axvline(estimate, 0, 0.92, color="black", linestyle=":", linewidth=1.2, gid="cut")
-    draw_band(ax, x, zoning.curve.iloc[:, 1:], "#0072B2")
+    draw_band(ax, x, zoning.curve.iloc[:, 1:], COLOURS[0])
     low, high = ax.get_ylim()
     ax.set(xlim=(x[0], x[-1]), ylim=(low, high + 0.1 * (high - low)), xlabel=zoning.covariate)
     ax.set_ylabel(scale_name(zoning.result, zoning.result.structure.predictors[0]))
