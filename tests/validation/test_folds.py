@@ -211,18 +211,25 @@ def test_growth_curves_under_sir_match_refits_by_hand():
         assert_close(own, expected["mean"], expected["sd"], within=0.08)
 
 
-def test_one_failed_fold_is_reported_and_the_others_are_kept(plots, monkeypatch):
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        (np.linalg.LinAlgError("not positive definite"), "not positive definite"),
+        (MemoryError(), "MemoryError"),
+    ],
+)
+def test_one_failed_fold_is_reported_and_the_others_are_kept(plots, monkeypatch, error, reason):
     real = refits.refit_nearby
 
     def fragile(around, fold):
         if fold.number == 1:
-            raise np.linalg.LinAlgError("not positive definite")
+            raise error
         return real(around, fold)
 
     fit = ff.fit("count ~ w", plots, family="poisson", engine="laplace", seed=1)
     whole = ff.cross_validate(fit, ff.KFold(4)).predictions
     monkeypatch.setattr(refits, "refit_nearby", fragile)
-    with pytest.warns(ff.FitWarning, match="Fold 2 failed: not positive definite"):
+    with pytest.warns(ff.FitWarning, match=f"Fold 2 failed: {reason}"):
         found = ff.cross_validate(fit, ff.KFold(4))
     assert found.folds["method"][2] == "failed"
     assert found.predictions.equals(whole[whole["fold"] != 2].reset_index(drop=True))

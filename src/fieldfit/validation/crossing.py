@@ -159,7 +159,7 @@ def _fold_problems(
 ) -> list[Problem]:
     failed = [
         Problem(
-            f"Fold {plan.names[number]}{subject} failed: {each or type(each).__name__}",
+            f"Fold {plan.names[number]}{subject} failed: {str(each) or type(each).__name__}",
             "Its rows are left out of the scores.",
         )
         for number, each in found.items()

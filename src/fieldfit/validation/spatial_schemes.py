@@ -125,9 +125,8 @@ class BufferedLOO(Scheme):
             f"buffer of {_length(radius, locations)}{source}"
         )
         if self.time:
-            days = (" day" if self.time_radius == 1 else " days") * cohort.table.is_date(
-                Name(self.time)
-            )
+            is_date = cohort.table.is_date(Name(self.time))
+            days = (" day" if self.time_radius == 1 else " days") if is_date else ""
             description += f" within {self.time_radius:g}{days} in {self.time}"
         # Neighbours lose the same training rows, so their errors are alike.
         clusters = _squares(locations.planar, radius) if radius else places
@@ -197,11 +196,8 @@ def _locations(cohort: Cohort, coords: Sequence[str] | None) -> Locations:
 
 
 def _length(value: float, locations: Locations) -> str:
-    return (
-        f"{value:,.0f}" * (value >= 1e3)
-        + f"{value:.4g}" * (value < 1e3)
-        + " m" * bool(locations.projection)
-    )
+    number = f"{value:,.0f}" if value >= 1e3 else f"{value:.4g}"
+    return f"{number} m" if locations.projection else number
 
 
 def _places(points: Array) -> Array:
