@@ -126,7 +126,8 @@ def test_stacking_gives_a_spoilt_subset_little_weight_and_lets_no_row_predict_it
     priors = {"sigma": "fixed(0.05)"}  # each row's own effect could explain it fully
     fit = ff.subsemble("z ~ (1 | row)", noise, parts=2, priors=priors, seed=1).fit(1)
     own = fit._result.table.take(np.arange(30))
-    assert np.std(stacking._without_own(fit._result, own, 1)) < 0.01
+    means = fit.predict()["mean"].to_numpy()[:30]
+    assert np.std(stacking._without_own(fit._result, own, means, 1)) < 0.01 < np.std(means)
 
 
 def test_units_and_series_stay_whole():

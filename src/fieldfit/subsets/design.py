@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldfit import sample
+from fieldfit.alignment.columns import CELL
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
 from fieldfit.formula.syntax import Call, Literal, Name, Node, as_written
@@ -17,7 +18,7 @@ from fieldfit.io.frames import frame_crs
 from fieldfit.model.specification import Specification
 from fieldfit.subsets.sources import Source
 from fieldfit.validation.cohort import linked
-from fieldfit.validation.folds import check_count
+from fieldfit.validation.folds import check_count, members
 
 SAMPLINGS = ("partition", "balanced", "random")
 USUAL_PARTS, USUAL_SIZE = 10, 100_000
@@ -64,8 +65,7 @@ def design(
             if points is None
             else sample.partition(points, parts, rng)
         )
-        labels = labels if units is None else labels[units]
-        rows = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+        rows = members(labels if units is None else labels[units])
     else:
         each = max(round(size * count / source.rows), 1)
         rows = [
@@ -132,13 +132,17 @@ def _coordinates(
 
 
 def _together(specification: Specification, source: Source) -> list[Node]:
-    """Rows that share a true value or a series must stay together."""
+    """Rows that share a true value or a series must stay together.
+
+    An aligned table's cells always do. Only its readings tell if a cell is a unit, and those of a
+    large file are not read here.
+    """
     lines, found = specification.lines(), list[Node | None]()
     for options in (
         dict(side.measured.keywords) for side in lines.latents.values() if side.measured
     ):
-        is_aligned = options.get("cov") == Literal("aligned") and "cell" in source.names
-        found.append(options.get("unit", Name("cell") if is_aligned else None))
+        is_aligned = options.get("cov") == Literal("aligned") and CELL in source.names
+        found.append(options.get("unit", Name(CELL) if is_aligned else None))
     if lines.mean.ar:
         if (group := dict(lines.mean.ar.keywords).get("group")) is None:
             raise InputError(

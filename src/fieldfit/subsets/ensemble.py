@@ -86,7 +86,7 @@ class Ensemble:
 
     @functools.cached_property
     def smoothness(self) -> dict[str, float]:
-        return smoothness(lambda: map(self.result, sorted(self.subsets)))
+        return smoothness(map(self.result, sorted(self.subsets)))
 
     @functools.cached_property
     def stack(self) -> stacking.Stack:
@@ -158,16 +158,13 @@ def fit_ensemble(
     names = [name for name in source.names if name in used or name in plan.columns]
     context = {**context, **_origin(specification, source, context)}
     alone = replace(settings, executor=None, progress=False)
+    # Stacking finds rows by their labels, so those are their numbers in the data.
+    frames = zip(source.subsets(names, plan.rows), plan.rows, strict=True)
     tasks = (
         Task(
-            specification,
-            _labelled(frame, rows),
-            context,
-            replace(alone, seed=subset_seed(seed, k)),
+            specification, frame.set_axis(rows), context, replace(alone, seed=subset_seed(seed, k))
         )
-        for k, (frame, rows) in enumerate(
-            zip(source.subsets(names, plan.rows), plan.rows, strict=True)
-        )
+        for k, (frame, rows) in enumerate(frames)
     )
     with reporting(settings.progress) as report:
         report("Fitting subsets", 0, len(sizes))
@@ -206,11 +203,6 @@ def _origin(
             days = table.numbers(node, missing=True)[~table.blank(lines.response.names())]
             return {ORIGIN: float(np.floor(np.nanmin(days)))}
     return {}
-
-
-def _labelled(frame: pd.DataFrame, rows: Any) -> pd.DataFrame:
-    """Stacking finds rows by their labels, so those are their numbers in the data."""
-    return frame.set_axis(rows)
 
 
 def _folder_and_seed(

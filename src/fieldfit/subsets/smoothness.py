@@ -5,7 +5,7 @@ only as far as that covariate is correlated between rows that are neighbours in 
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,9 @@ MOST_ANCHORS = 3_000
 APART = 1e3  # the distance between levels, in sds of the numbers
 
 
-def smoothness(results: Callable[[], Iterator[Result]]) -> dict[str, float]:
+def smoothness(results: Iterator[Result]) -> dict[str, float]:
     """By name, leaving out those that may share all. Neighbours are sought in all the subsets."""
-    first = next(results())
+    first = next(results)
     structure = first.structure
     if structure.known and not structure.known.independent:
         return {}
@@ -42,11 +42,12 @@ def smoothness(results: Callable[[], Iterator[Result]]) -> dict[str, float]:
         or not all(isinstance(m, Places | Numeric | Levels) for m in margins)
     ):
         return {}
-    some = itertools.islice(results(), 1 + MOST_ANCHORS // first.fitted_count)
-    frame = pd.concat(_seen(each).frame for each in some)
+    tables = map(_seen, itertools.chain([first], results))
+    some = list(itertools.islice(tables, 1 + MOST_ANCHORS // first.fitted_count))
+    frame = pd.concat(each.frame for each in some)
     anchors = Table(frame.iloc[:: max(len(frame) // MOST_ANCHORS, 1)], first.table.context)
     searches = [_Search(term, anchors) for term in flexible]
-    for own in map(_seen, results()):
+    for own in itertools.chain(some, tables):
         for search in searches:
             search.visit(own)
     return dict(_correlations(structure, anchors, searches))
@@ -61,33 +62,32 @@ class _Search:
 
     def __init__(self, term: Term, anchors: Table) -> None:
         self._term, self._anchors, self._rng = term, anchors, np.random.default_rng(0)
-        self._sds = [_axes(margin, anchors).std(axis=0).max() or 1.0 for margin in term.margins]
-        self._points, self._found = self._place(anchors), list[pd.DataFrame]()
-        self._distances = list[Array]()
+        self._scales = [
+            1.0 if isinstance(margin, Levels) else _axes(margin, anchors).std(axis=0).max() or 1.0
+            for margin in term.margins
+        ]
+        self._points = self._place(anchors)
+        self._nearest, self._distances = anchors.frame, np.full(len(anchors), np.inf)
 
     def _place(self, table: Table) -> Array:
-        scales = (
-            1 if isinstance(m, Levels) else sd
-            for m, sd in zip(self._term.margins, self._sds, strict=True)
-        )
-        points = np.hstack(
-            [_axes(m, table) / s for m, s in zip(self._term.margins, scales, strict=True)]
-        )
+        scaled = zip(self._term.margins, self._scales, strict=True)
+        points = np.hstack([_axes(margin, table) / scale for margin, scale in scaled])
         return points + self._rng.normal(0, 1e-5, points.shape)  # ties fall at random
 
     def visit(self, table: Table) -> None:
         tree = spatial.KDTree(self._place(table), balanced_tree=False, compact_nodes=False)
         distances, rows = tree.query(self._points, 2)
         is_itself = table.frame.index[rows[:, 0]] == self._anchors.frame.index
-        self._distances.append(np.where(is_itself, distances[:, 1], distances[:, 0]))
-        self._found.append(table.frame.iloc[np.where(is_itself, rows[:, 1], rows[:, 0])])
-        best = np.argmin(self._distances, axis=0)
-        self._found = [pd.concat(self._found).iloc[best * len(best) + np.arange(len(best))]]
-        self._distances = [np.min(self._distances, axis=0)]
+        distances, rows = (
+            np.where(is_itself, each[:, 1], each[:, 0]) for each in (distances, rows)
+        )
+        both = pd.concat([self._nearest, table.frame.iloc[rows]])
+        self._nearest = both.iloc[np.arange(len(rows)) + len(rows) * (distances < self._distances)]
+        self._distances = np.minimum(distances, self._distances)
 
     @property
     def neighbours(self) -> Table:
-        return Table(self._found[0], self._anchors.context)
+        return Table(self._nearest, self._anchors.context)
 
 
 def _axes(margin: Margin, table: Table) -> Array:

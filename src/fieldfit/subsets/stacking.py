@@ -19,6 +19,7 @@ from fieldfit.validation.running import outcomes
 MOST_ROWS, HELD_SHARE = 2_000, 0.1
 LEAST_CHANCE = 1e-6
 USUAL_ROWS = 200
+LEVEL = 0.95  # of intervals that are not used
 
 
 class Stack(NamedTuple):
@@ -52,24 +53,37 @@ def held_out(results: Iterable[Result], seed: int, parts: int) -> pd.DataFrame:
 
 def stack(results: Iterable[tuple[int, Result]], rows: pd.DataFrame, seed: int) -> Stack:
     """Each subset predicts all the `rows`, without those of them that it holds itself."""
-    columns = {}
+    columns, first_rows = {}, {}
     for number, result in results:
         table = Table(rows, result.table.context)
-        columns[number] = _without_own(result, table, seed) - _measured(result, table)
+        found = predict(result, table, "mean", LEVEL, None, ())
+        means = _without_own(result, table, found["mean"].to_numpy(), seed)
+        columns[number], first_rows[number] = (
+            means - _measured(result, table),
+            found[:USUAL_ROWS].copy(),
+        )
     residuals = pd.DataFrame(columns).dropna()
     if residuals.empty:
         raise InputError(
             "The subsets cannot predict one another's rows, so they cannot be stacked."
         )
     weights = pd.Series(_weights(residuals.to_numpy()), residuals.columns, name="weight")
-    return Stack(rows, weights.rename_axis("subset"), {})
+    usual = _Sums()  # the plain mean's share needs no further predictions
+    for number, found in first_rows.items():
+        usual.add(found, weights[number])
+    return Stack(rows, weights.rename_axis("subset"), {_kind("mean", ()): usual.share()})
 
 
-def _without_own(result: Result, table: Table, seed: int) -> Array:
-    means = predict(result, table, "mean", 0.95, None, ())["mean"].to_numpy().copy()
+def _kind(what: str, exclude: Collection[str]) -> tuple[str, str]:
+    return what, repr(exclude or ())
+
+
+def _without_own(result: Result, table: Table, means: Array, seed: int) -> Array:
+    """The `means`, with those of the subset's own rows from a fit without them."""
+    means = means.copy()
     places = result.table.frame.index.get_indexer(table.frame.index)
     own = np.sort(places[places >= 0])
-    for _, outcome in outcomes(result, [Fold(0, own, own)], 0.95, seed, None, lambda: None):
+    for _, outcome in outcomes(result, [Fold(0, own, own)], LEVEL, seed, None, lambda: None):
         if isinstance(outcome, Exception):
             raise outcome
         found = pd.Series(outcome.columns["mean"], outcome.columns["row"])
@@ -102,50 +116,57 @@ def stacked_prediction(
 
     One row's spread between the subsets is noisy, so it counts only up to what is usual.
     """
-    (what, level, above, exclude), wanted, usual = options, _Sums(), _Sums()
-    share = stack.shares.get(key := (what, repr(exclude)))
-    frames = [(wanted, new), (usual, stack.rows[:USUAL_ROWS])][: 2 if share is None else 1]
+    what, level, above, exclude = options
+    kind, wanted, usual = _kind(what, exclude), _Sums(), _Sums()
+    frames = (
+        {wanted: new} if kind in stack.shares else {wanted: new, usual: stack.rows[:USUAL_ROWS]}
+    )
     for number, result in results:
-        for sums, frame in frames:
+        for sums, frame in frames.items():
             table = Table(frame, result.table.context)
             sums.add(predict(result, table, what, level, above, exclude), stack.weights[number])
-    (mean, _, within, lower, upper), first = wanted.totals, wanted.frames[0]
-    if share is None:
-        share = stack.shares[key] = usual.between().sum() / max(usual.totals[2].sum(), 1e-300)
-    between = np.minimum(wanted.between(), share * within)
+    if usual in frames:
+        stack.shares[kind] = usual.share()
+    mean, within = wanted["mean"], wanted["within"]
+    between = np.minimum(wanted.between(), stack.shares[kind] * within)
     variance = variance_of_average(within, between, wanted.count, overlap)
-    shrink, centre = np.sqrt(variance / np.maximum(within, 1e-300)), first["mean"].to_numpy() + mean
-    ends = {"lower": centre + shrink * (lower - mean), "upper": centre + shrink * (upper - mean)}
+    shrink = np.sqrt(variance / np.maximum(within, 1e-300))
+    centre = wanted.first["mean"].to_numpy() + mean
+    ends = {name: centre + shrink * (wanted[name] - mean) for name in ("lower", "upper")}
     if what == "response" and result.structure.family.discrete:
         ends = {name: np.round(end) for name, end in ends.items()}
     if above is not None:  # its normal score is a distance in sds, so it grows as they shrink
-        ends["p_above"] = special.ndtr(
-            wanted.excess[0] / np.maximum(wanted.excess[1] * shrink, 1e-300)
-        )
-    return first.assign(mean=centre, sd=np.sqrt(variance), **ends, extrapolated=wanted.outside)
+        ends["p_above"] = special.ndtr(wanted["excess"] / np.maximum(wanted["sd"] * shrink, 1e-300))
+    return wanted.first.assign(
+        mean=centre, sd=np.sqrt(variance), **ends, extrapolated=wanted.outside
+    )
 
 
 class _Sums:
-    """Weighted sums of the subsets' predictions, measured from the first one's mean."""
+    """Weighted sums of the subsets' predictions by name, measured from the first one's mean."""
 
     def __init__(self) -> None:
-        self.frames, self.count = list[pd.DataFrame](), 0
-        self.totals: Array = np.zeros((5, 1))  # the mean, its square, the variance and the ends
-        self.outside: Array = np.ones(1, bool)
-        self.excess: Array = np.zeros((2, 1))  # p_above's normal score times the sd; the sd
+        self.first, self.count, self._totals = pd.DataFrame(), 0, dict[str, Array]()
+        self.outside: Array = np.ones(1, bool)  # of all the subsets' data
+
+    def __getitem__(self, name: str) -> Array:
+        return self._totals[name]
 
     def add(self, found: pd.DataFrame, weight: float) -> None:
-        self.frames, self.count = self.frames or [found], self.count + 1
-        origin = self.frames[0][["mean"]].to_numpy()
-        mean, lower, upper = (found[["mean", "lower", "upper"]].to_numpy() - origin).T
-        self.totals = self.totals + weight * np.array(
-            [mean, mean**2, found["sd"] ** 2, lower, upper]
-        )
+        self.first, self.count = self.first if self.count else found, self.count + 1
         self.outside = self.outside & found["extrapolated"].to_numpy()
+        origin, sd = self.first["mean"].to_numpy(), found["sd"].to_numpy()
+        terms = {name: found[name].to_numpy() - origin for name in ("mean", "lower", "upper")}
+        terms |= {"square": terms["mean"] ** 2, "sd": sd, "within": sd**2}
         if "p_above" in found:
             chance = found["p_above"].to_numpy().clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
-            sd = weight * found["sd"].to_numpy()
-            self.excess = self.excess + np.array([special.ndtri(chance) * sd, sd])
+            terms["excess"] = special.ndtri(chance) * sd
+        for name, values in terms.items():
+            self._totals[name] = self._totals.get(name, 0) + weight * values
 
     def between(self) -> Array:
-        return np.asarray((self.totals[1] - self.totals[0] ** 2) * self.count / (self.count - 1))
+        return np.asarray((self["square"] - self["mean"] ** 2) * self.count / (self.count - 1))
+
+    def share(self) -> float:
+        """B over W, for all the rows together."""
+        return float(self.between().sum() / max(self["within"].sum(), 1e-300))
