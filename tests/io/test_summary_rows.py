@@ -45,7 +45,10 @@ def load(request, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("footer", FOOTERS)
 def test_a_certain_footer_gives_the_clean_table(load, footer):
-    assert_frame_equal(load([HEADER, *BODY, *FOOTERS[footer]]), load([HEADER, *BODY]))
+    found, clean = load([HEADER, *BODY, *FOOTERS[footer]]), load([HEADER, *BODY])
+    assert_frame_equal(found, clean)
+    assert f"from line {14 if FOOTERS[footer][0] else 15} on" in found.attrs["notes"][0]
+    assert not clean.attrs
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def test_merged_cells_hold_for_each_of_their_rows():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([["a", "b"], ["m", "kg"], [1, 2], [3, 4]], "Sheet 'Data': Line 2 .* units"),
+        ([["a", "b"], ["low", "high"], [1, 2], [3, 4]], "Sheet 'Data': Line 2 .* units"),
         ([[], ["a", "b"], ["x", 1], ["y", 2], ["Total", 3]], "Line 5 .*Total"),
         ([["a", "b"], [1, 2.5], [], [2, "1,234"]], "'b' has '1,234' on line 4"),
         ([["a", "b"], [1, dt.date(2024, 2, 3)], [2, "13/03/2024"]], "'b' .* swapped"),

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
 
@@ -11,6 +11,7 @@ from fieldfit import fitting
 from fieldfit.api.results import Fit
 from fieldfit.engines.base import Engine
 from fieldfit.errors import FitWarning, InputError
+from fieldfit.io.tables import as_frame
 from fieldfit.model.specification import Specification, specify
 from fieldfit.priors import Prior
 
@@ -67,7 +68,9 @@ class Model:
         return self._fit(data, fitting.Settings(missing, crs, engine, seed, executor, progress))
 
     def _fit(self, data: Any, settings: fitting.Settings) -> Fit:
-        result = fitting.fit(self._specification, data, self._context, settings)
+        frame = as_frame(data, self._specification.column_names() - set(self._context))
+        result = fitting.fit(self._specification, frame, self._context, settings)
+        result = replace(result, notes=(*frame.attrs.get("notes", ()), *result.notes))
         for problem in result.problems:
             warnings.warn(str(problem), FitWarning, stacklevel=3)
         return Fit(result)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from fieldfit.io.columns import Column, typed_values
+from fieldfit.io.labels import padded_name
 from fieldfit.io.numerals import Marks
 
 
@@ -23,15 +24,7 @@ def assemble(
 
 
 def all_named(names: list[str]) -> list[str]:
-    taken = set(names)
-    return [name or _spare_name(position, taken) for position, name in enumerate(names)]
-
-
-def _spare_name(position: int, taken: set[str]) -> str:
-    name = f"column{position + 1}"
-    while name in taken:
-        name += "_"
-    return name
+    return [name or padded_name(f"column{number}", names) for number, name in enumerate(names, 1)]
 
 
 def _are_row_numbers(values: Any) -> bool:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from fieldfit.io.cells import MISSING, Cells
 from fieldfit.io.columns import Column, marks_of, suggests_thousands
+from fieldfit.io.header import Header
 from fieldfit.io.layout import Layout, line_offset, split_rows
 from fieldfit.io.numerals import Marks, are_numbered
 
@@ -33,7 +34,7 @@ def parse(text: str, layout: Layout) -> tuple[list[Any], Marks] | None:
     marks = marks_of(sample)
     decimal = "," if marks.decimal == {","} and layout.separator != "," else "."
     columns = _columns(_body(text, layout), layout.separator, decimal, sample)
-    if columns is None or _may_have_empty_row(columns):
+    if columns is None or _may_have_empty_row(columns) or _may_repeat(columns, layout.header):
         return None
     marks |= marks_of(columns)
     if layout.separator == ";" and not marks.decimal and any(map(_may_hold_thousands, columns)):
@@ -46,7 +47,7 @@ def _body(text: str, layout: Layout) -> io.BytesIO:
     if text.endswith(("\n\n", "\n\r\n")):
         text = text.rstrip("\r\n")
     body = io.BytesIO(text.encode())
-    body.seek(len(text[: line_offset(text, layout.first_line)].encode()))
+    body.seek(len(text[: line_offset(text, layout.header.first_line)].encode()))
     return body
 
 
@@ -68,8 +69,9 @@ def _columns(
 
 
 def _sample_columns(text: str, layout: Layout) -> list[Column] | None:
-    rows = list(islice(split_rows(text, layout.separator, layout.first_line), _SAMPLE_ROWS))
-    if any(len(row.cells) != len(layout.names) for row in rows):
+    header = layout.header
+    rows = list(islice(split_rows(text, layout.separator, header.first_line), _SAMPLE_ROWS))
+    if any(len(row.cells) != len(header.row.cells) for row in rows):
         return None
     return [Column.of(Cells.of(raw)) for raw in zip(*(row.cells for row in rows), strict=True)]
 
@@ -152,6 +154,11 @@ def _may_hold_thousands(column: Any) -> bool:
     sizes = np.abs(column[np.isfinite(column)])
     whole = sizes % 1 == 0
     return column.dtype.kind == "f" and not whole.all() and 100 <= sizes[whole].max(initial=0) < 1e3
+
+
+def _may_repeat(columns: list[Any], header: Header) -> bool:
+    texts = [column.cells.spellings for column in columns if isinstance(column, Column)]
+    return all(any(word in cells for cells in texts) for word in header.words)
 
 
 def _may_have_empty_row(columns: list[Any]) -> bool:

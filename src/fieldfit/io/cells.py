@@ -40,6 +40,13 @@ def tidy(cell: str) -> str:
     return cell if cell[:1] == "'" and _FORMULA.match(cell) else cell.strip()
 
 
+def spelling(cell: object) -> str:
+    """A sheet's typed cell as text."""
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
 def plain_spaces(name: str) -> str:
     """With one space for each line break or other white space, so that it can be typed."""
     return " ".join(name.split())

@@ -11,36 +11,37 @@ import pandas as pd
 
 from fieldfit.io import bulk
 from fieldfit.io.assembly import assemble
+from fieldfit.io.body import Body, observations
 from fieldfit.io.cells import Cells, escape
 from fieldfit.io.columns import Column, marks_of, suggests_thousands
-from fieldfit.io.layout import Layout, body_rows, find_layout, line_offset
+from fieldfit.io.header import without_repeats
+from fieldfit.io.layout import Layout, body_rows, find_layout, line_offset, without_fence
 from fieldfit.io.numerals import Marks
-from fieldfit.io.summary_rows import footer_line
 
 _BULK_CHARACTERS = 100_000
 _MISLEADING = re.compile(r"[;|\t\r]")
 
 
 def parse(text: str, spaces_separate: bool = False) -> pd.DataFrame:
+    text = without_fence(text)
     layout = find_layout(text, spaces_separate)
-    frame, lines = _table(text, layout)
-    # A footer's labels and decimals change the columns' types, so the rest is read afresh.
-    while (footer := footer_line(frame, lines)) is not None:
-        frame, lines = _table(text[: line_offset(text, footer)], layout)
-    return frame
+    return observations(
+        layout.header, lambda end: _body(text[: line_offset(text, end)] if end else text, layout)
+    )
 
 
-def _table(text: str, layout: Layout) -> tuple[pd.DataFrame, Sequence[int]]:
-    """The frame, and each row's line."""
-    lines: Sequence[int] = range(layout.first_line, len(text))
+def _body(text: str, layout: Layout) -> Body:
+    names = layout.header.names
+    lines: Sequence[int] = range(layout.header.first_line, len(text))
     if len(text) > _BULK_CHARACTERS and (parsed := bulk.parse(text, layout)):
-        return assemble(layout.names, *parsed, lines), lines
-    lines, rows = zip(*body_rows(text, layout), strict=True)
+        return Body(assemble(names, *parsed, lines), lines)
+    kept, repeats = without_repeats(body_rows(text, layout), layout.header)
+    lines, rows = zip(*kept, strict=True)
     columns = [Column.of(Cells.of(raw)) for raw in np.array(rows, dtype=object).T]
     marks = marks_of(columns)
     if layout.separator == ";" and not marks.decimal and any(map(suggests_thousands, columns)):
         marks |= Marks(decimal=frozenset(","))  # which is what semicolons usually go with
-    return assemble(layout.names, columns, marks, lines), lines
+    return Body(assemble(names, columns, marks, lines), lines, repeats)
 
 
 def dump(frame: pd.DataFrame, path: Path | TextIO, separator: str) -> None:

@@ -15,6 +15,12 @@ def spare_name(name: str, taken: Container[str], prefix: str) -> str:
     return name
 
 
+def padded_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
 def flat(table: pd.DataFrame, unnamed: str = "name") -> pd.DataFrame:
     """With the index as its first columns. A factor may have a name such as "mode"."""
     names: list[str] = []

@@ -9,41 +9,47 @@ from itertools import chain, islice
 
 from fieldfit.errors import InputError, counted
 from fieldfit.io.cells import is_absent, tidy
-from fieldfit.io.margins import SAMPLE_ROWS, Row, excerpt, find_header, without_notes
+from fieldfit.io.header import Header, find_header
 from fieldfit.io.numerals import is_number
+from fieldfit.io.rows import SAMPLE_ROWS, Row, excerpt, without_notes
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _DECLARED = re.compile(r'"?sep=([^\w\r\n"])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
+_FENCE = re.compile(r"(?P<before>\s*)(?P<marks>`{3,}|~{3,})[\w ]*(?=[\r\n])")
 _END = "\0"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a table is laid out. `names` has "" for a column without one."""
-
     separator: str
-    names: list[str]
-    first_line: int
+    header: Header
+
+
+def without_fence(text: str) -> str:
+    """A Markdown code fence round the whole text becomes an empty line at its start."""
+    if (opening := _FENCE.match(text)) and (closed := text.rstrip()).endswith(opening["marks"]):
+        return opening["before"] + closed[opening.end() :].removesuffix(opening["marks"])
+    return text
 
 
 def find_layout(text: str, spaces_separate: bool) -> Layout:
     separator, sample = _separator_and_sample(text, spaces_separate)
     if sample and _has_bare_row_names(text, sample):
         sample[0].cells.insert(0, "")
-    return Layout(separator, *find_header(sample))
+    return Layout(separator, find_header(sample))
 
 
 def body_rows(text: str, layout: Layout) -> list[Row]:
     """The rows of data, each with one cell per name."""
-    rows = without_notes(list(split_rows(text, layout.separator, layout.first_line)))
-    width = len(layout.names)
-    named = max((i + 1 for i, name in enumerate(layout.names) if name), default=0)
+    rows = without_notes(list(split_rows(text, layout.separator, layout.header.first_line)))
+    width = len(names := layout.header.names)
+    named = max((i + 1 for i, name in enumerate(names) if name), default=0)
     # An extra empty cell in only some rows may mean that their values have shifted.
     most = max(width, min(len(row.cells) for row in rows))
     for row in rows:
         if len(row.cells) != width:
             if not named <= len(row.cells) <= most or "".join(row.cells[width:]).strip():
-                raise _ragged(row, layout)
+                raise _ragged(row, width, layout.separator)
             row.cells[:] = (row.cells + [""] * width)[:width]
     return rows
 
@@ -128,9 +134,9 @@ def _open_quote(line: int) -> InputError:
     return InputError(f'Line {line} opens a quote (") and does not close it. Close or remove it.')
 
 
-def _ragged(row: Row, layout: Layout) -> InputError:
+def _ragged(row: Row, width: int, separator: str) -> InputError:
     return InputError(
         f"Line {row.line} ({excerpt(row)}) has {counted(len(row.cells), 'cell')}, but the header "
-        f"has {len(layout.names)}. Give it one cell per column, with quotes around values that "
-        f"contain {layout.separator!r}, or delete it."
+        f"has {width}. Give it one cell per column, with quotes around values that "
+        f"contain {separator!r}, or delete it."
     )

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from fieldfit.errors import InputError
 from fieldfit.io.assembly import all_named, assemble
-from fieldfit.io.cells import Cells
+from fieldfit.io.body import Body, observations
+from fieldfit.io.cells import Cells, spelling
 from fieldfit.io.columns import Column, marks_of, text_values, typed_values
 from fieldfit.io.frames import EXACT_IN_FLOAT
-from fieldfit.io.margins import SAMPLE_ROWS, Row, find_header, without_notes
+from fieldfit.io.header import find_header, without_repeats
 from fieldfit.io.numerals import Marks
-from fieldfit.io.summary_rows import footer_line
+from fieldfit.io.rows import SAMPLE_ROWS, Row, without_notes
 
 _DTYPES: dict[type, str] = {
     **dict.fromkeys([int, float], "float64"),
@@ -28,15 +29,15 @@ _DAY_OR_MONTH_FIRST = re.compile(r"\d\d?[-/.]\d\d?[-/.]")
 
 
 def parse(rows: list[Row]) -> pd.DataFrame:
-    sample = [Row(row.line, list(map(_spelling, row.cells))) for row in rows[:SAMPLE_ROWS]]
-    names, first_line = find_header(sample)
-    body = without_notes([row for row in rows if row.line >= first_line])
-    frame = _table(names, body)
-    # A footer's labels and decimals change the columns' types, so the rest is read afresh.
-    while (footer := footer_line(frame, [row.line for row in body])) is not None:
-        body = [row for row in body if row.line < footer]
-        frame = _table(names, body)
-    return frame
+    sample = [Row(row.line, list(map(spelling, row.cells))) for row in rows[:SAMPLE_ROWS]]
+    header = find_header(sample)
+    below = without_notes([row for row in rows if row.line >= header.first_line])
+
+    def body_above(end: int | None) -> Body:
+        kept, repeats = without_repeats([r for r in below if not end or r.line < end], header)
+        return Body(_table(header.names, kept), [row.line for row in kept], repeats)
+
+    return observations(header, body_above)
 
 
 def _table(names: list[str], rows: list[Row]) -> pd.DataFrame:
@@ -67,7 +68,7 @@ def _values(
     read: Any = typed_values(text, name, marks, lines) if text.present else [None] * len(cells)
     if others or (text.present and read.dtype != dtype):
         values = np.array(text_values(text, marks), dtype=object)
-        values[typed] = list(map(_spelling, cells[typed]))
+        values[typed] = list(map(spelling, cells[typed]))
         return pd.Series(values.tolist()).array
     stored = list(map(_duration, cells[typed])) if dtype.startswith("time") else cells[typed]
     merged = pd.Series(read, dtype=dtype)
@@ -100,9 +101,3 @@ def _duration(cell: datetime.time | datetime.timedelta) -> datetime.timedelta:
     if isinstance(cell, datetime.timedelta):
         return cell
     return datetime.datetime.combine(datetime.date.min, cell) - datetime.datetime.min
-
-
-def _spelling(cell: object) -> str:
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

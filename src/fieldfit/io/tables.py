@@ -28,6 +28,7 @@ def read(
     encoding, separator, header line, decimal mark and column types come from the content. What
     could be read in two ways stays text or raises `InputError`. So it is with the text in an Excel
     or OpenDocument workbook, whose numbers and dates are taken as stored. Parquet keeps its types.
+    Rows of units, repeated headers and totals that were skipped are told in ``attrs["notes"]``.
 
     A GeoPackage, GeoParquet, GeoJSON or shapefile (also zipped) gives `x` and `y` for points, and
     otherwise `geometry`. A GeoTIFF gives a row for each pixel with data. The CRS is in

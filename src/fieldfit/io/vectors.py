@@ -25,6 +25,7 @@ from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices, listing
 from fieldfit.io.frames import check_distinct, with_shapes
 from fieldfit.io.gdal import extension, library_for, store
+from fieldfit.io.labels import padded_name
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".json": "GeoJSON"}
 SHAPEFILE = "ESRI Shapefile"
@@ -69,7 +70,7 @@ def write(frame: pd.DataFrame, shapes: Array, crs: str, path: str | os.PathLike[
     options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}
     if driver == "GPKG":
         check_distinct(taken)  # SQLite ignores the letter case
-        options = {"FID": _unused("fid", taken), "GEOMETRY_NAME": _unused("geom", taken)}
+        options = {"FID": padded_name("fid", taken), "GEOMETRY_NAME": padded_name("geom", taken)}
     try:
         pyogrio.raw.write(
             buffer,
@@ -227,10 +228,6 @@ def _geometry_type(kinds: set[str]) -> tuple[str, bool]:
     if len(bases) != 1:
         return "Unknown", False
     return (f"Multi{bases.pop()}", True) if len(kinds) > 1 else (kinds.pop(), False)
-
-
-def _unused(name: str, taken: list[str]) -> str:
-    return _unused(f"{name}_", taken) if name in taken else name
 
 
 def _field(column: pd.Series) -> Array:

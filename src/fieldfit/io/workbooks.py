@@ -19,7 +19,7 @@ from python_calamine import (
 from fieldfit.errors import InputError, choices, listing
 from fieldfit.io import sheets
 from fieldfit.io.gdal import extension
-from fieldfit.io.margins import SAMPLE_ROWS, Row, filled
+from fieldfit.io.rows import SAMPLE_ROWS, Row, filled
 
 MAX_UNZIPPED = 1_000_000_000  # bytes
 MAX_CELLS = 30_000_000  # in the rectangle around a sheet's values
