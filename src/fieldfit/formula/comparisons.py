@@ -1,4 +1,4 @@
-"""Catch a test such as x == "Yes" on a column that spells it 'yes'."""
+"""Catch tests that would quietly pick other rows than they seem to."""
 
 from collections.abc import Iterable
 
@@ -6,11 +6,18 @@ from fieldfit.errors import InputError
 from fieldfit.formula.syntax import Literal, Name, Node, Operation
 from fieldfit.formula.table import Table, label
 
+_TESTS = ("==", "!=", "<", "<=", ">", ">=")
+
 
 def check_comparisons(nodes: Iterable[Node], table: Table) -> None:
     """For the fitted rows only: new ones may lack 'Aa' and have 'aa', another level."""
     for node in nodes:
         match node:
+            case Operation((first, second, *_), (low, middle, high, *_)) if first in _TESTS:
+                tests = Operation((first,), (low, middle)), Operation((second,), (middle, high))
+                raise InputError(
+                    f"Tests cannot be chained, as in {node}. Write {Operation(('&',), tests)}."
+                )
             case Operation(("==" | "!=",), (Name(name), Literal(str() as level))) if (
                 name in table.frame
             ):
