@@ -94,6 +94,21 @@ def test_bad_input_is_one_message_and_changes_no_file(arguments, message, capsys
     assert [path.read_bytes() for path in folder.iterdir()] == [before]
 
 
+def test_fit_writes_its_report(folder):
+    assert run(["fit", "trial.csv", "yield ~ N", "--seed", "1", "--report", "a.html"]) == 0
+    assert "yield ~ N" in (folder / "a.html").read_text("utf-8")
+
+
+def test_a_fit_tells_what_reading_skipped(trial, capsys, folder):
+    lines = (folder / "trial.csv").read_text().splitlines(keepends=True)
+    (folder / "pasted.csv").write_text("".join([*lines[:50], lines[0], *lines[50:]]))
+    assert run(["fit", "pasted.csv", "yield ~ N", "--seed", "1", "-o", "a.fit"]) == 0
+    found = ff.load("a.fit")
+    assert found.notes == ("Reading the file skipped the repeated header on line 51.",)
+    assert f"Note: {found.notes[0]}" in capsys.readouterr().out
+    assert_allclose(found.summary(), ff.fit("yield ~ N", trial, seed=1).summary())
+
+
 def test_a_real_process_shows_no_traceback():
     command = [sys.executable, "-m", "fieldfit", "fit", "trial.csv", "yield ~ s(variety)"]
     finished = subprocess.run(command, capture_output=True, text=True)

@@ -14,6 +14,7 @@ import pytest
 import fieldfit as ff
 from fieldfit.cli import run
 from fieldfit.cli.app import COMMANDS, app
+from fieldfit.families import FAMILIES
 
 NAMES = [command.__name__ for group in COMMANDS.values() for command in group]
 MANUAL = (Path(__file__).parent.parent / "docs" / "command-line.md").read_text("utf-8")
@@ -70,6 +71,12 @@ def test_examples_run_and_the_last_gives_the_documented_json(name, demo, tmp_pat
 def test_every_flag_has_help(name):
     arguments = app[name].assemble_argument_collection(parse_docstring=True)
     assert [each.name for each in arguments if not each.parameter.help] == []
+
+
+def test_the_help_lists_the_registry_s_families():
+    arguments = app["fit"].assemble_argument_collection(parse_docstring=True)
+    (text,) = (each.parameter.help for each in arguments if each.name == "--family")
+    assert set(re.findall(r"\w+", text)) - {"the", "default", "or"} == set(FAMILIES)
 
 
 def test_help_and_the_version_import_no_numerical_library():

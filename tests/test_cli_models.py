@@ -47,7 +47,18 @@ def test_subsemble_takes_one_too(capsys):
     assert [row["mean"] for row in summary if row["name"] == "N"] == [0.25]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_subsemble_takes_an_engine_s_flags(capsys):
+    line = ["subsemble", "trial.csv", "yield ~ N", "--parts", "2", "--sampling", "random"]
+    line += ["--size", "100", "--seed", "1", "--integration", "eb"]
+    options = {"parts": 2, "sampling": "random", "size": 100, "seed": 1}
+    assert run(line) == 0
+    expected = ff.subsemble("yield ~ N", "trial.csv", engine=ff.Laplace("eb"), **options)
+    assert capsys.readouterr().out == f"{expected}\n"
+    assert run([*line, "--chains", "2"]) == 2
+    assert "--chains applies only to --engine mcmc" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_windows_encodings(encoding):
     assert stated(MODEL, encoding=encoding) == stated(MODEL)
 
@@ -88,7 +99,7 @@ def test_flags_override_the_file():
         (f"{LINE}[priors]\ns(N).sd = 'flat()'", [], "The line is: s(N).sd ="),
         ("formula = [", [], "not valid TOML"),
         pytest.param("formula = " + "[" * 5000, [], "nested too deeply", id="deep"),
-        ("# é", [], "not text in UTF-8"),
+        ("\0", [], "It is binary"),
         (LINE, ["sigma ~ N"], "has the formula. Leave out 'sigma ~ N'"),
         (LINE, ["--model", "n.toml"], "one model file"),
         (LINE, ["-o", "m.toml"], "already an input"),

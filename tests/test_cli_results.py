@@ -15,7 +15,7 @@ import pytest
 
 import fieldfit as ff
 from fieldfit.cli import run
-from fieldfit.cli.encoding import as_json
+from fieldfit.cli.strict_json import as_json
 
 LEVELS = {"ash": "=1+1", "birch": "[bold]b[/red]", "cedar": ":smile: é"}
 

@@ -31,6 +31,11 @@ class Aligned(pd.DataFrame):  # type: ignore[misc]
         """For each survey and channel: the readings, those dropped or merged, and cells filled."""
         return wording.counts_of(self._alignment)
 
+    @property
+    def notes(self) -> list[str]:
+        """The remarks and doubts that end the `summary`."""
+        return wording.notes_of(self._alignment)
+
     def summary(self) -> str:
         """What was done, the CRS, the `counts`, and any doubts."""
         return wording.summary(self._alignment)

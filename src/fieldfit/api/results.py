@@ -31,6 +31,7 @@ from fieldfit.posterior import (
 from fieldfit.posterior.named import NamedDraws, derive
 from fieldfit.posterior.result import Result
 from fieldfit.problem import Problem
+from fieldfit.validation.scores import SIDES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,6 +79,35 @@ class Fit:
     @property
     def seed(self) -> int:
         return self._result.seed
+
+    @property
+    def engine(self) -> str:
+        """The method that gave the posterior, in words."""
+        return self._result.sample.description
+
+    @property
+    def count(self) -> int:
+        """The number of rows whose response was fitted."""
+        return self._result.fitted_count
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Remarks that raise no doubt, such as rows left out. `check` has the doubts."""
+        return self._result.notes
+
+    @property
+    def priors(self) -> pd.Series:
+        """The prior of each name in the summary, as printed."""
+        return description.summary_cells(self._result, 0.95, "equal")["prior"]
+
+    @property
+    def censored(self) -> pd.Series | None:
+        """``"left"``, ``"none"`` or ``"right"`` for each row of `data`, if any can be censored."""
+        response, table = self._result.structure.response, self._result.table
+        if not response.censoring:
+            return None
+        sides = SIDES[response.observed(table).side + 1]
+        return pd.Series(sides, table.frame.index, name="censored")
 
     @property
     def data(self) -> pd.DataFrame:

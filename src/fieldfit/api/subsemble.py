@@ -59,6 +59,11 @@ class Subsemble:
         return combining.by_spread(ensemble.estimates, combine, interval or "wald", level, errors)
 
     @property
+    def notes(self) -> list[str]:
+        """Remarks that raise no doubt, such as rows left out."""
+        return self._ensemble.notes
+
+    @property
     def weights(self) -> pd.Series:
         """Each subset's share in the predictions, from cross-validation."""
         return self._stack().weights
@@ -118,7 +123,7 @@ class Subsemble:
             else f"Combined by {combine}, with 95% {interval or 'wald'} intervals. These come from "
             "the subsets' spread alone, and are unreliable for fields and the intercept.",
         ]
-        lines += [f"Note: {note}" for note in ensemble.notes]
+        lines += [f"Note: {note}" for note in self.notes]
         return "\n".join([*lines, *(f"Problem: {problem}" for problem in self.problems)])
 
     def _repr_html_(self) -> str:

@@ -50,8 +50,6 @@ def align(
         which: The parts of that picture. By default all.
         response: The channel to draw against the others.
     """
-    from fieldfit.alignment.wording import notes_of
-
     written = files.check_outputs(
         [*surveys, boundary], (output, files.table_or_map), (plot, files.picture)
     )
@@ -76,7 +74,7 @@ def align(
         files.save_figure(cells.plot(which, response=response), plot)
     values = {"count": len(cells), "crs": cells.attrs.get("crs"), "surveys": cells.counts}
     text = f"{cells.summary()}\n\n{_last_line(len(cells), output, values['crs'])}"
-    return Outcome(text, values, written, notes=notes_of(cells._alignment))
+    return Outcome(text, values, written, notes=cells.notes)
 
 
 def _range(flag: str) -> tuple[str, tuple[float | None, float | None]]:

@@ -17,7 +17,7 @@ By = Annotated[
 What = Annotated[
     str,
     Parameter(
-        help="mean, median (if the response is transformed), link, or a  parameter such as sigma."
+        help="mean, median (if the response is transformed), link, or a parameter such as sigma."
     ),
 ]
 

@@ -16,6 +16,7 @@ from fieldfit.cli import (
     extracts,
     fitting,
     growth,
+    inflate,
     pictures,
     prediction,
     sample,
@@ -31,7 +32,7 @@ from fieldfit.errors import InputError
 
 COMMANDS: dict[str, list[Any]] = {
     "Start": [demo.demo],
-    "Prepare data": [align.align, sample.sample, zones.inflate],
+    "Prepare data": [align.align, sample.sample, inflate.inflate],
     "Fit": [fitting.fit, subsemble.subsemble, growth.rank],
     "Ask a saved fit": [
         fitting.summary,

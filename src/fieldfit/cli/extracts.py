@@ -73,12 +73,8 @@ def residuals(
 
     def rows_of(fitted: "ff.Fit") -> Any:
         found = tables.flat(fitted.residuals(leave_out).to_frame(), "row")
-        response = fitted._result.structure.response
-        if response.censoring:
-            sides = response.observed(fitted._result.table).side
-            from fieldfit.validation.scores import SIDES  # help must not import NumPy
-
-            found["censored"] = SIDES[sides + 1]
+        if (censored := fitted.censored) is not None:
+            found["censored"] = censored.to_numpy()
         return tables.beside(fitted.data.reset_index(drop=True), found, "fit")
 
     return _extract(fit, rows_of, (output, files.table_or_map), crs, coords)
@@ -93,7 +89,8 @@ def _draws(fitted: "ff.Fit") -> Any:
     import numpy as np
     import pandas as pd
 
-    chain, draw = np.indices(fitted._result.shape).reshape(2, -1)
+    shape = next((each.shape for each in fitted.draws.values()), (0, 0))
+    chain, draw = np.indices(shape).reshape(2, -1)
     values = pd.DataFrame({name: each.ravel() for name, each in fitted.draws.items()})
     return tables.beside(pd.DataFrame({"chain": chain, "draw": draw}), values, "fit")
 

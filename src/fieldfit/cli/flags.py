@@ -48,20 +48,6 @@ Outline = Annotated[
 Missing = Annotated[
     str, Parameter(help='"drop" leaves out rows with a missing covariate; "raise" refuses them.')
 ]
-ModelFile = Annotated[
-    Path | None, Parameter(help="A TOML file with the formula lines, the family and the priors.")
-]
-Family = Annotated[
-    str | None,
-    Parameter(
-        help="gaussian (the default), student_t, lognormal, gamma, hurdle_gamma, beta, "
-        "zero_one_inflated_beta, binomial, poisson, negative_binomial or zero_inflated_poisson."
-    ),
-]
-Priors = Annotated[
-    list[str] | None,
-    Parameter(help='"classic", or "NAME=PRIOR" such as "x=normal(0, 1)". Repeat it for more.'),
-]
 
 
 def check_plot_flags(plot: Path | None, **flags: object) -> None:

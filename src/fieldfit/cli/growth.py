@@ -17,14 +17,13 @@ def growth(
     by: list[str] | None = None,
     share: float = 0.9,
     level: flags.Level = 0.95,
-    output: flags.Output = None,
+    output: flags.TableOutput = None,
 ) -> Outcome:
     """Print a curve's asymptote and fastest growth, by treatment.
 
     Args:
         by: A column of treatments. Repeat the flag for more. By default, those in the model.
         share: Report the time to reach this share of the asymptote.
-        output: Write the table to this .csv, .xlsx or .parquet file.
     """
     return answer(fit, lambda fitted: fitted.growth(by, share, level), level, output)
 

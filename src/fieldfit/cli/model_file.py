@@ -1,6 +1,5 @@
 """A model in a TOML file: its formula lines, family and priors."""
 
-import codecs
 import contextlib
 import re
 import tomllib
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 from fieldfit.errors import InputError, choices
 from fieldfit.families import family_named
 from fieldfit.formula.parser import parse_line
-from fieldfit.io.text import reading
+from fieldfit.io.text import read_text, reading
 from fieldfit.priors.choice import name_key
 from fieldfit.priors.distributions import as_prior
 
@@ -26,7 +25,7 @@ class Stated(NamedTuple):
 
 def read_model(path: Path) -> Stated:
     with reading(path) as file:
-        given = _parse(file.read_bytes())
+        given = _parse(read_text(file))
         for key in given:
             if key not in Stated._fields:
                 raise InputError(f"There is no key '{key}'. {choices(key, Stated._fields)}")
@@ -36,14 +35,9 @@ def read_model(path: Path) -> Stated:
         return Stated(_formula(given["formula"]), _family(given.get("family", "gaussian")), priors)
 
 
-def _parse(content: bytes) -> dict[str, Any]:
-    # Notepad may start UTF-8 with a byte-order mark, and PowerShell writes UTF-16.
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def _parse(text: str) -> dict[str, Any]:
     try:
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
         return tomllib.loads(text)
-    except UnicodeDecodeError:
-        raise InputError("It is not text in UTF-8. Save it in that encoding.") from None
     except RecursionError:
         raise InputError("Its brackets are nested too deeply for a model file.") from None
     except ValueError as error:

@@ -36,7 +36,7 @@ def from_fit(
     csv: pd.DataFrame | None = None,
 ) -> Outcome:
     """Whatever is computed from a fit inherits its problems and notes."""
-    return Outcome(text, values, files, fitted.check().problems, fitted._result.notes, csv)
+    return Outcome(text, values, files, fitted.check().problems, fitted.notes, csv)
 
 
 def from_rows(fitted: Fit, rows: pd.DataFrame, files: Sequence[Path]) -> Outcome:

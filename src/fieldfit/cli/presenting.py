@@ -54,7 +54,7 @@ def _print_text(outcome: Outcome) -> None:
 
 
 def _print_json(name: str, outcome: Outcome, doubts: list[str], ok: bool) -> None:
-    from fieldfit.cli.encoding import as_json
+    from fieldfit.cli.strict_json import as_json
 
     document = {
         "command": name,

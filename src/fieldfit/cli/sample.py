@@ -18,9 +18,9 @@ def sample(
     method: Literal["nearest", "mutual"] | None = None,
     probabilities: str | None = None,
     weights: str | None = None,
-    coords: tuple[str, str] | None = None,
-    crs: str | None = None,
-    seed: int | None = None,
+    coords: flags.Coords = None,
+    crs: flags.Crs = None,
+    seed: flags.Seed = None,
     output: flags.Output = None,
     plot: Path | None = None,
 ) -> Outcome:
@@ -33,9 +33,6 @@ def sample(
         method: The neighbours that compete for a place in the sample. By default, nearest.
         probabilities: The column of each row's chance. They sum to --size, which may be left out.
         weights: A column to which the chances are proportional, up to a cap of 1.
-        coords: The two coordinates' columns, if their names are unusual.
-        crs: Their reference system, such as 4326.
-        seed: Fixes the choice.
         output: Write the rows to this table or map, and not to standard output.
         plot: Draw the map in this PNG, PDF or SVG file.
     """

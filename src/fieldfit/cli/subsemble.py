@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 import fieldfit as ff
 from fieldfit.cli import files, flags, tables
+from fieldfit.cli.fit_flags import DEFAULTS, FitFlags
 from fieldfit.cli.outcome import Outcome
-from fieldfit.cli.workers import cluster, quietly
 
 
 def subsemble(
@@ -20,15 +20,7 @@ def subsemble(
     interval: str | None = None,
     coords: tuple[str, str] | None = None,
     keep: Path | None = None,
-    model: flags.ModelFile = None,
-    family: flags.Family = None,
-    priors: flags.Priors = None,
-    missing: flags.Missing = "raise",
-    crs: str | None = None,
-    engine: str = "auto",
-    seed: int | None = None,
-    scheduler: flags.Scheduler = None,
-    progress: flags.Progress = None,
+    how: FitFlags = DEFAULTS,
     output: flags.Output = None,
     new: Path | None = None,
     predictions: Path | None = None,
@@ -48,9 +40,6 @@ def subsemble(
         interval: For those four, wald or percentile.
         coords: The two columns in which subsets are balanced. By default, the field's.
         keep: A folder for the finished subsets, from which an interrupted run resumes.
-        crs: The coordinates' reference system, such as 4326.
-        engine: auto, laplace, sir or mcmc.
-        seed: Makes the result repeatable.
         output: Write the summary table to this .csv, .xlsx or .parquet file.
         new: Rows to predict.
         predictions: Write those rows with their predictions to this table or map.
@@ -58,9 +47,7 @@ def subsemble(
         plot: Draw the subsets and their estimates in this PNG, PDF or SVG file.
         which: The parts of that picture. By default both.
     """
-    from fieldfit.cli.models import described
-
-    stated, sources = described(formula, model, family, priors)
+    stated, sources = how.described(formula)
     outputs = (output, files.table), (predictions, files.table_or_map), (plot, files.picture)
     written = files.check_outputs([data, new, *sources], *outputs)
     flags.check_plot_flags(plot, which=which)
@@ -71,9 +58,8 @@ def subsemble(
     rows = ff.read(new) if new else None
     if rows is not None:
         _check_new(rows, stated.formula, stated.family, new)
-    with cluster(scheduler) as executor, quietly():
+    with how.fitting(stated) as keywords:
         found = ff.subsemble(
-            **stated._asdict(),
             data=data,
             parts=parts,
             sampling=sampling,
@@ -82,24 +68,18 @@ def subsemble(
             interval=interval,
             coords=coords,
             keep=keep,
-            missing=missing,
-            crs=crs,
-            engine=engine,
-            seed=seed,
-            executor=executor,
-            progress=progress,
+            **keywords,
         )
     values = {"formula": stated.formula, "family": stated.family.lower(), "seed": found.seed}
     values |= {"summary": tables.flat(found.summary()), "subsets": tables.flat(found.subsets)}
     if output:
         ff.write(values["summary"], output)
     if predictions:
-        ff.write(
-            tables.beside(rows, found.predict(rows, above=above)), predictions, crs, coords=coords
-        )
+        predicted = tables.beside(rows, found.predict(rows, above=above))
+        ff.write(predicted, predictions, how.crs, coords=coords)
     if plot:
         files.save_figure(found.plot(which), plot)
-    return Outcome(str(found), values, written, found.problems, found._ensemble.notes)
+    return Outcome(str(found), values, written, found.problems, found.notes)
 
 
 def _check_new(rows: Any, formula: tuple[str, ...], family: str, path: Path | None) -> None:
