@@ -91,7 +91,7 @@ def grid_of(panels: Sequence[Panel], ax: Target = None) -> Figure:
 def _keeping_shared_views(ax: Axes) -> Iterator[None]:
     """A panel that sets its limits must not clip the others with which it shares an axis."""
     views = {
-        axis: axis.get_view_interval().copy()
+        axis: tuple(axis.get_view_interval())
         for axis, shared in ((ax.xaxis, ax.get_shared_x_axes()), (ax.yaxis, ax.get_shared_y_axes()))
         if any(other is not ax and other.has_data() for other in shared.get_siblings(ax))
     }
