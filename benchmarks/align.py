@@ -1,17 +1,13 @@
-"""Time `ff.align`, and check by simulation which covariance gives right inference.
+"""Check by simulation which covariance of `ff.align` gives right inference.
 
-    python benchmarks/align.py [speed | errors | slopes]
+    python benchmarks/align.py [errors | slopes]
 
-Times are CPU seconds, the best of three runs. `slopes` takes a few minutes.
+`slopes` takes a few minutes.
 """
 
-import io
 import sys
-import time
-import tracemalloc
 import warnings
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from scipy import signal
@@ -20,36 +16,6 @@ import fieldfit as ff
 
 LATENT = 'soil ~ measured(a, b, cov="aligned", unit=cell)'
 FIELDS = 40
-
-
-def timed(function):
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
-def speed():
-    print(f"simulate_logs: {timed(ff.datasets.simulate_logs):.2f} s")
-    for readings in (205_704, 822_816, 3_291_264):
-        logs = ff.datasets.simulate_logs(readings=readings)
-
-        def run(logs=logs):
-            return ff.align(logs, cell=logs.cell, by="date")
-
-        seconds = timed(run)
-        tracemalloc.start()
-        cells = run()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        drawing = timed(lambda cells=cells: cells.plot().savefig(io.BytesIO()))
-        plt.close("all")
-        print(
-            f"{readings:>9,} readings, {cells['cell'].nunique():>6,} cells: {seconds:.2f} s, "
-            f"{peak / 1e6:.0f} MB; plots {drawing:.2f} s"
-        )
 
 
 def field(seed, columns, sd, smoothing):
@@ -127,6 +93,5 @@ def slope(cells, formula):
 
 
 if __name__ == "__main__":
-    plt.switch_backend("agg")
-    for part in sys.argv[1:] or ["speed", "errors", "slopes"]:
-        {"speed": speed, "errors": errors, "slopes": slopes}[part]()
+    for part in sys.argv[1:] or ["errors", "slopes"]:
+        {"errors": errors, "slopes": slopes}[part]()

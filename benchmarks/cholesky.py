@@ -7,12 +7,12 @@ a sampler calls them. `large` is a mesh of 200,000 nodes, and runs only when nam
 """
 
 import sys
-import time
 
 import numba
 import numpy as np
 from scipy import sparse, spatial
 from threadpoolctl import threadpool_limits
+from timing import timed
 
 from fieldfit import linalg
 from fieldfit.linalg import backward, factorise, forward
@@ -84,12 +84,7 @@ def repeat_backward(count, factor, z, out):
 
 
 def seconds(function, *arguments, runs=3):
-    times = []
-    for _ in range(runs):
-        start = time.process_time()
-        function(*arguments)
-        times.append(time.process_time() - start)
-    return min(times)
+    return timed(function, *arguments, runs=runs)[1]
 
 
 def measure(pattern, coordinates, rng):

@@ -1,4 +1,4 @@
-"""One growth series beside PyMC with nutpie, and many plants under MCMC.
+"""One growth series beside PyMC with nutpie.
 
     python benchmarks/growth.py [--pymc PYTHON]
 
@@ -9,13 +9,13 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from cases import REFERENCE, smallest_effective_size
 from peers import figure, works
+from timing import timed
 
 import fieldfit as ff
 
@@ -32,9 +32,8 @@ PRIORS = {
 def one_series(engine, seed):
     """CPU seconds, and effective draws: under SIR the smaller of the weights' and the draws'."""
     model, data = ff.Model("height ~ logistic(day) + ar(day)", priors=PRIORS), pd.read_csv(SERIES)
-    started = time.process_time()
-    fit = model.fit(data, engine=engine, seed=seed, progress=False)
-    seconds, draws = time.process_time() - started, np.dstack(list(fit.draws.values()))
+    fit, seconds = timed(model.fit, data, engine=engine, seed=seed, progress=False)
+    draws = np.dstack(list(fit.draws.values()))
     return seconds, min(fit.summary().ess.min(), draws[..., 0].size)
 
 
@@ -44,15 +43,6 @@ def nutpie(python):
         subprocess.run([python, script, SERIES, name], check=True, capture_output=True)
         size = smallest_effective_size(np.load(Path(name, "draws.npy")))
         return float(Path(name, "seconds.txt").read_text()), size
-
-
-def many_plants(lines, plants=500):
-    trees = ff.datasets.simulate_growth(plants).query("water == 'rain' and day <= 1800")
-    ff.fit(lines, trees[:200], seed=1, progress=False)
-    wall, cpu = time.perf_counter(), time.process_time()
-    fit = ff.fit(lines, trees, seed=1, progress=False)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(f"{plants} plants, {lines}: {wall:.1f} s, {cpu:.1f} CPU s. {fit.check()}")
 
 
 def main():
@@ -68,8 +58,6 @@ def main():
     print("| engine | CPU s | effective draws | per second |\n|---|---|---|---|")
     for name, (seconds, size) in found.items():
         print(f"| {name} | {figure(seconds)} | {figure(size)} | {figure(size / seconds)} |")
-    for mean in ("logistic(day)", "logistic(day) + ar(day, group=tree)"):
-        many_plants([f"height ~ {mean}", "asymptote ~ (1 | tree)"])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time meshing 100,000 points into about 20,000 nodes, and then using that mesh.
+"""Time meshing 100,000 points into about 20,000 nodes, beside fmesher.
 
     python benchmarks/mesh.py [path of an Rscript that has fmesher]
 
@@ -9,13 +9,12 @@ that give it about as many nodes. It runs once.
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+from timing import timed
 
-from fieldfit.geo.elements import elements
 from fieldfit.geo.mesh import Mesh
 
 FMESHER = """
@@ -31,15 +30,6 @@ def report(label, seconds):
     print(f"{label:<44}{1000 * seconds:>8.0f} ms", flush=True)
 
 
-def timed(function):
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
 def time_fmesher(rscript, points):
     with tempfile.TemporaryDirectory() as folder:
         script, table = Path(folder, "mesh.R"), Path(folder, "points.txt")
@@ -50,17 +40,9 @@ def time_fmesher(rscript, points):
 
 
 def main(rscript=None):
-    rng = np.random.default_rng(1)
-    points, queries = rng.random((100_000, 2)), rng.random((1_000_000, 2))
-
-    def build():
-        return Mesh.build(points, max_edge=(0.008, 0.05), offset=(0.01, 0.2))
-
-    mesh = build()
-    report(f"Mesh.build, {len(mesh.vertices):,} nodes", timed(build))
-    report("check and index it", timed(lambda: Mesh(mesh.vertices, mesh.triangles)))
-    report("finite elements", timed(lambda: elements(mesh)))
-    report("locate 1,000,000 scattered points", timed(lambda: mesh.locate(queries)))
+    points = np.random.default_rng(1).random((100_000, 2))
+    mesh, seconds = timed(Mesh.build, points, max_edge=(0.008, 0.05), offset=(0.01, 0.2), runs=3)
+    report(f"Mesh.build, {len(mesh.vertices):,} nodes", seconds)
     if rscript:
         time_fmesher(rscript, points)
 

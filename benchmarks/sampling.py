@@ -1,10 +1,10 @@
 """CPU seconds and Voronoi balance of samples and partitions."""
 
-import time
 import tracemalloc
 from functools import partial
 
 import numpy as np
+from timing import timed
 
 from fieldfit import sample
 
@@ -13,12 +13,7 @@ METHODS = ("nearest", "mutual")
 
 def seconds(call, repeats=5):
     """The median of several runs, after one that loads or compiles the kernels."""
-    times = []
-    for seed in range(repeats + 1):
-        start = time.process_time()
-        call(seed=seed)
-        times.append(time.process_time() - start)
-    return np.median(times[1:])
+    return np.median([timed(call, seed=seed)[1] for seed in range(repeats + 1)][1:])
 
 
 def layouts(count, rng):

@@ -3,17 +3,15 @@
 Usage: python benchmarks/subsemble.py [rows] [gaussian or poisson]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 from scipy import ndimage
+from timing import command
 
 import fieldfit as ff
 
@@ -36,19 +34,9 @@ def write_survey(path, rows, family):
 def main(rows=1_000_000, family="gaussian"):
     with tempfile.TemporaryDirectory() as folder:
         write_survey(path := Path(folder) / "survey.parquet", int(rows), family)
-        command = [
-            "subsemble",
-            path,
-            "z ~ x1 + x2 + matern(x, y)",
-            "--family",
-            family,
-            "--seed",
-            "1",
-        ]
-        start = time.perf_counter()
-        usage = os.wait4(subprocess.Popen([sys.executable, "-m", "fieldfit", *command]).pid, 0)[2]
-        seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"{seconds:.0f} s, {cpu:.0f} CPU s, {usage.ru_maxrss / 1024:,.0f} MB")
+        formula = "z ~ x1 + x2 + matern(x, y)"
+        table, cost = command("subsemble", path, formula, "--family", family, "--seed", 1)
+    print(f"{table}\n{cost.wall:.0f} s, {cost.cpu:.0f} CPU s, {cost.megabytes:,.0f} MB")
 
 
 if __name__ == "__main__":
