@@ -2,5 +2,6 @@
 
 from fieldfit.compiled.kernels import compile_listener, helper, inlined, kernel, view
 from fieldfit.compiled.records import Record
+from fieldfit.compiled.width import widest_vectors
 
-__all__ = ["Record", "compile_listener", "helper", "inlined", "kernel", "view"]
+__all__ = ["Record", "compile_listener", "helper", "inlined", "kernel", "view", "widest_vectors"]

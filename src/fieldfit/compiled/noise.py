@@ -11,6 +11,7 @@ import numpy as np
 from fieldfit.arrays import Vector
 from fieldfit.compiled.kernels import inlined, kernel
 from fieldfit.compiled.special import from_bits, log
+from fieldfit.compiled.width import widest_vectors
 
 _GOLDEN, _FIRST, _SECOND = map(
     np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
@@ -20,6 +21,7 @@ _GOLDEN, _FIRST, _SECOND = map(
 @kernel
 def fill_uniform(out: Vector, rng: np.random.Generator) -> None:
     """Uniform on [0, 1)."""
+    widest_vectors()
     state = np.uint64(rng.random() * 2.0**53)
     for i in range(len(out)):
         state += _GOLDEN
@@ -44,6 +46,7 @@ def _on_circle(share: float) -> tuple[float, float]:
 @kernel
 def fill_normal(out: Vector, rng: np.random.Generator) -> None:
     """Standard normal, by the Box-Muller transform."""
+    widest_vectors()
     fill_uniform(out, rng)
     half = len(out) // 2
     first, second = out[:half], out[half:]

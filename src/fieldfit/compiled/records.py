@@ -34,33 +34,39 @@ class Record:
     """Base class. Declare fields as in a dataclass, and pass them by keyword."""
 
     _numba_type_: ClassVar[Any]
+    _defaults: ClassVar[dict[str, Any]] = {}
 
     def __init_subclass__(cls) -> None:
         cls._numba_type_ = _RecordType(cls)
+        # Left on the class, a default would hide the table's value from `__getattr__`.
+        own = {name: vars(cls)[name] for name in cls.__annotations__ if name in vars(cls)}
+        cls._defaults = cls._defaults | own
+        for name in own:
+            delattr(cls, name)
 
     def __init__(self, **values: Any) -> None:
         fields, words = _layout(type(self))
-        table = np.zeros(words, np.int64)
-        vars(self).update(_table=table, _address=table.ctypes.data, _held={})
-        if unknown := values.keys() - fields.keys():
-            raise TypeError(f"{type(self).__name__} has no field {sorted(unknown)}")
-        for name in fields:
-            setattr(self, name, values[name] if name in values else getattr(type(self), name))
+        _own_table(self, np.zeros(words, np.int64))
+        values = self._defaults | values
+        if unmatched := values.keys() ^ fields.keys():
+            raise TypeError(f"{type(self).__name__} lacks, or has no field, {sorted(unmatched)}")
+        for name, value in values.items():
+            setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
         state = vars(self)
-        at, kind = _layout(type(self))[0][name]
+        at, kind, form = _layout(type(self))[0][name]
         table, held = state["_table"], state["_held"]
-        if kind is types.float64:
+        if form is types.Float:
             table.view(np.float64)[at] = value
-        elif isinstance(kind, _RecordType):
+        elif form is _RecordType:
             table[at] = _address(value)
             held[_address(value)] = value
-        elif isinstance(kind, types.Array):
+        elif form is types.Array:
             array = _checked(value, kind, name)
             table[at : at + 1 + array.ndim] = (array.ctypes.data, *array.shape)
             state[name], held[name] = value, array
-        elif isinstance(kind, types.ExternalFunctionPointer):
+        elif form is types.ExternalFunctionPointer:
             table[at] = entry_point(value)
             state[name] = value
         else:
@@ -68,19 +74,17 @@ class Record:
 
     if not typing.TYPE_CHECKING:
 
-        def __getattribute__(self, name):
+        def __getattr__(self, name):
             """Read from the table whatever compiled code may have changed."""
-            field = _layout(type(self))[0].get(name)
-            state = object.__getattribute__(self, "__dict__")
-            if field is None or name in state:
-                return object.__getattribute__(self, name)
-            at, kind = field
-            if kind is types.float64:
-                return float(state["_table"].view(np.float64)[at])
-            word = int(state["_table"][at])
-            if isinstance(kind, _RecordType):
-                return state["_held"][word]
-            return bool(word) if kind is types.boolean else word
+            if (field := _layout(type(self))[0].get(name)) is None:
+                raise AttributeError(f"{type(self).__name__} has no field '{name}'")
+            at, _, form = field
+            if form is types.Float:
+                return float(self._table.view(np.float64)[at])
+            word = int(self._table[at])
+            if form is _RecordType:
+                return self._held[word]
+            return bool(word) if form is types.Boolean else word
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Addresses mean nothing in another process, so a copy builds its own table.
@@ -96,15 +100,31 @@ class Record:
         return cls(**values)
 
 
+def _own_table(record: Record, table: Any) -> None:
+    vars(record).update(_table=table, _address=table.ctypes.data, _held={})
+
+
 def _cloned(value: Any, done: dict[int, Any]) -> Any:
     if id(value) in done:
         return done[id(value)]
     if isinstance(value, Record):
-        fields = {name: _cloned(getattr(value, name), done) for name in _layout(type(value))[0]}
-        return done.setdefault(id(value), type(value)(**fields))
+        return done.setdefault(id(value), _cloned_record(value, done))
     if isinstance(value, np.ndarray) and value.flags.writeable:
         return done.setdefault(id(value), value.copy())
     return tuple(_cloned(item, done) for item in value) if isinstance(value, tuple) else value
+
+
+def _cloned_record(record: Record, done: dict[int, Any]) -> Record:
+    """The table's copy is already right for the numbers, the kernels and the shared arrays."""
+    copy = object.__new__(type(record))
+    vars(copy).update(vars(record))
+    _own_table(copy, vars(record)["_table"].copy())
+    for name, (_, _, form) in _layout(type(record))[0].items():
+        if form in (_RecordType, types.Array):
+            old = getattr(record, name)
+            if (new := _cloned(old, done)) is not old:
+                setattr(copy, name, new)
+    return copy
 
 
 class _RecordType(types.Type):  # type: ignore[misc]
@@ -125,25 +145,33 @@ def _address(record: Record) -> int:
 
 def _checked(value: Any, kind: Any, name: str) -> Any:
     """The array that compiled code will see. A wrong layout would corrupt memory."""
-    if isinstance(kind.dtype, _RecordType):
+    if type(kind.dtype) is _RecordType:
         return np.array([_address(item) for item in value], np.int64)
-    if value.dtype != kind.dtype.name or value.ndim != kind.ndim or not value.flags.c_contiguous:
+    if (
+        value.dtype != _dtype(kind.dtype.name)
+        or value.ndim != kind.ndim
+        or not value.flags.c_contiguous
+    ):
         raise TypeError(f"Field '{name}' needs {kind}, not {numba.typeof(value)}")
     return value
 
 
-def _fields(record_class: Any) -> tuple[dict[str, tuple[int, Any]], int]:
-    """Each field's first word and type, and the length of the table."""
+_dtype = functools.cache(np.dtype)
+# Each field's first word, its type and that type's class; and the length of the table.
+_Layout = tuple[dict[str, tuple[int, Any, Any]], int]
+
+
+def _fields(record_class: Any) -> _Layout:
     fields, words = {}, 0
     for name, hint in typing.get_type_hints(record_class, include_extras=True).items():
         if not name.startswith("_"):
             kind = numba_type(hint, record_class)
-            fields[name] = (words, kind)
+            fields[name] = (words, kind, type(kind))
             words += 1 + getattr(kind, "ndim", 0)
     return fields, words
 
 
-_layout: Callable[[Any], tuple[dict[str, tuple[int, Any]], int]] = functools.cache(_fields)
+_layout: Callable[[Any], _Layout] = functools.cache(_fields)
 
 
 @extending.register_model(_RecordType)
@@ -172,7 +200,7 @@ def _unbox(_: Any, instance: Any, context: Any) -> Any:
 
 
 def _get_field(context: Any, builder: Any, record: Any, table: Any, name: str) -> Any:
-    at, kind = _layout(record.record_class)[0][name]
+    at, kind, _ = _layout(record.record_class)[0][name]
     if not isinstance(kind, types.Array):
         return context.unpack_value(
             builder, kind, _word(builder, table, at, context.get_data_type(kind))
@@ -191,7 +219,7 @@ def _get_field(context: Any, builder: Any, record: Any, table: Any, name: str) -
 
 
 def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
-    at, kind = _layout(signature.args[0].record_class)[0][name]
+    at, kind, _ = _layout(signature.args[0].record_class)[0][name]
     if isinstance(kind, types.Array):
         raise TypeError(f"Compiled code cannot replace the array '{name}'")
     value = context.cast(builder, arguments[1], signature.args[1], kind)

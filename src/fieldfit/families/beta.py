@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from fieldfit.arrays import Array, Vector
-from fieldfit.compiled import inlined, kernel
+from fieldfit.compiled import inlined, kernel, widest_vectors
 from fieldfit.compiled.incomplete import betainc
 from fieldfit.compiled.special import clamp, exp, gamma_functions, log
 from fieldfit.families.base import (
@@ -35,6 +35,7 @@ def _odds_and_precision(logit: float, log_phi: float) -> tuple[float, float]:
 
 @inlined
 def _rows(rows: Rows, order: int) -> None:
+    widest_vectors()
     logs, eta, out, score, weight = rows.extra, rows.eta, rows.log_density, rows.score, rows.weight
     for i in range(len(out)):
         odds, phi = _odds_and_precision(eta[0, i], eta[1, i])

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fieldfit.arrays import Array, Vector
-from fieldfit.compiled import inlined, kernel
+from fieldfit.compiled import inlined, kernel, widest_vectors
 from fieldfit.compiled.special import HALF_LOG_TWO_PI, exp
 from fieldfit.families.base import (
     SCORE,
@@ -24,6 +24,7 @@ from fieldfit.priors.links import IDENTITY, LOG
 
 @inlined
 def _rows(rows: Rows, order: int) -> None:
+    widest_vectors()
     y, eta, out, score, weight = rows.y, rows.eta, rows.log_density, rows.score, rows.weight
     for i in range(len(y)):
         residual, precision = y[i] - eta[0, i], exp(-2 * eta[1, i])

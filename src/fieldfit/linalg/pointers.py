@@ -20,7 +20,7 @@ _intrinsic: Any = extending.intrinsic
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    """`LANES` consecutive floats. They support `lanes - lanes` and `lanes * float`."""
+    """`LANES` consecutive floats. They support `lanes - lanes`, and `*` by a float or by lanes."""
 
 
 _lanes = _LanesType("Lanes")
@@ -66,6 +66,18 @@ def _store(_: Any, pointer: Any, offset: Any, lanes: Any) -> Any:
     return types.none(pointer, types.intp, lanes), generate
 
 
+def _total(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        sums, half = arguments[0], LANES
+        while half := half // 2:
+            turned = ir.VectorType(_LANE_INDEX, LANES)([(k + half) % LANES for k in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, turned))
+        return builder.extract_element(sums, _LANE_INDEX(0))
+
+    return types.float64(lanes), generate
+
+
+total = _intrinsic(_total)
 at = _intrinsic(_pointer_at)
 load = _intrinsic(_load)
 store = _intrinsic(_store)
@@ -80,7 +92,13 @@ def _subtract(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
 
 
 def _type_scaling(_: Any) -> Any:
-    return lambda left, right: _lanes if (left, right) == (_lanes, types.float64) else None
+    return lambda left, right: (
+        _lanes if left == _lanes and right in (_lanes, types.float64) else None
+    )
+
+
+def _multiply(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+    return builder.fmul(*arguments)
 
 
 def _scale(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -93,3 +111,4 @@ extending.type_callable(operator.sub)(_type_subtraction)
 extending.lower_builtin(operator.sub, _lanes, _lanes)(_subtract)
 extending.type_callable(operator.mul)(_type_scaling)
 extending.lower_builtin(operator.mul, _lanes, types.float64)(_scale)
+extending.lower_builtin(operator.mul, _lanes, _lanes)(_multiply)

@@ -1,15 +1,19 @@
-"""Triangular solves for one right-hand side."""
+"""Triangular solves for one right-hand side.
+
+The rows below a supernode's diagonal block are gathered in the factor's spare `updates`, and
+worked on in whole lanes. Surplus lanes read other finite entries, which then count for nothing.
+"""
 
 from fieldfit.arrays import Vector
 from fieldfit.compiled import inlined, kernel
 from fieldfit.linalg.factor import Factor
-from fieldfit.linalg.pointers import Pointer, at
+from fieldfit.linalg.pointers import LANES, Pointer, at, load, store, total
 
 
 @kernel
 def forward(factor: Factor, b: Vector, out: Vector) -> None:
     """out = L⁻¹ P b, so that out′ out = b′ A⁻¹ b."""
-    supernodes, x = factor.supernodes, at(factor.work, 0)
+    supernodes, x, gathered = factor.supernodes, at(factor.work, 0), at(factor.updates, 0)
     size = len(supernodes.order)
     if len(b) < size or len(out) < size:
         raise ValueError("A vector is shorter than the factor.")
@@ -19,14 +23,21 @@ def forward(factor: Factor, b: Vector, out: Vector) -> None:
         width, depth = supernodes.widths[node], supernodes.depths[node]
         own, scales = at(x, supernodes.first[node]), at(factor.scales, supernodes.first[node])
         rows = at(supernodes.rows, supernodes.row_starts[node])
-        column = at(factor.panels, supernodes.panel_starts[node])
+        panel = at(factor.panels, supernodes.panel_starts[node])
+        stride = supernodes.panel_strides[node]
         for j in range(width):
-            solved = own[j] = own[j] * scales[j]
+            column, solved = at(panel, j * stride), own[j] * scales[j]
+            own[j] = solved
             for i in range(j + 1, width):
                 own[i] -= column[i] * solved
+        if width == 1:
+            solved = own[0]
             for i in range(depth):
-                x[rows[i]] -= column[width + i] * solved
-            column = at(column, supernodes.panel_strides[node])
+                x[rows[i]] -= panel[1 + i] * solved
+        elif depth:
+            _push_down(at(panel, width), stride, width, depth, own, gathered)
+            for i in range(depth):
+                x[rows[i]] += gathered[i]
     for i in range(size):
         out[i] = x[i]
 
@@ -34,7 +45,7 @@ def forward(factor: Factor, b: Vector, out: Vector) -> None:
 @kernel
 def backward(factor: Factor, z: Vector, out: Vector) -> None:
     """out = P′ L⁻ᵀ z, which is a draw from N(0, A⁻¹) if z is standard normal."""
-    supernodes, x = factor.supernodes, at(factor.work, 0)
+    supernodes, x, gathered = factor.supernodes, at(factor.work, 0), at(factor.updates, 0)
     size = len(supernodes.order)
     if len(z) < size or len(out) < size:
         raise ValueError("A vector is shorter than the factor.")
@@ -46,14 +57,46 @@ def backward(factor: Factor, z: Vector, out: Vector) -> None:
         rows = at(supernodes.rows, supernodes.row_starts[node])
         panel = at(factor.panels, supernodes.panel_starts[node])
         stride = supernodes.panel_strides[node]
-        for j in range(width):
-            below, rest = at(panel, j * stride + width), own[j]
+        if width == 1:
+            rest = own[0]
             for i in range(depth):
-                rest -= below[i] * x[rows[i]]
-            own[j] = rest
+                rest -= panel[1 + i] * x[rows[i]]
+            own[0] = rest
+        elif depth:
+            for i in range(depth + -depth % LANES):
+                gathered[i] = x[rows[i]] if i < depth else 0.0
+            _pull_up(at(panel, width), stride, width, depth, own, gathered)
         _solve_transposed(panel, stride, width, scales, own)
     for i in range(size):
         out[supernodes.order[i]] = x[i]
+
+
+@inlined
+def _push_down(
+    below: Pointer, stride: int, width: int, depth: int, own: Pointer, out: Pointer
+) -> None:
+    """out = −B own."""
+    for i in range(0, depth, LANES):
+        store(out, i, load(below, i) * -own[0])
+    for j in range(1, width, 2):
+        other = min(j + 1, width - 1)
+        first, second = own[j], own[other] if other > j else 0.0
+        for i in range(0, depth, LANES):
+            lanes = load(out, i) - load(below, j * stride + i) * first
+            store(out, i, lanes - load(below, other * stride + i) * second)
+
+
+@inlined
+def _pull_up(
+    below: Pointer, stride: int, width: int, depth: int, own: Pointer, known: Pointer
+) -> None:
+    """own −= B′ known."""
+    for j in range(width):
+        column = at(below, j * stride)
+        lanes = load(column, 0) * load(known, 0) * -1.0
+        for i in range(LANES, depth, LANES):
+            lanes = lanes - load(column, i) * load(known, i)
+        own[j] += total(lanes)
 
 
 @inlined

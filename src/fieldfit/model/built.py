@@ -1,5 +1,6 @@
 """A structure joined with rows of data: the arrays and kernels that an engine works on."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +12,13 @@ from fieldfit.families.gaussian import Gaussian
 from fieldfit.families.observed import Observed
 from fieldfit.formula.table import Table
 from fieldfit.model.coefficient_prior import correction, gaussian_log_density, unknowns
-from fieldfit.model.component import Component, coefficients_of, new_component, predict
+from fieldfit.model.component import (
+    Component,
+    coefficients_of,
+    group_by_scale,
+    new_component,
+    predict,
+)
 from fieldfit.model.composition import new_composed
 from fieldfit.model.design import Design, Truth, follow
 from fieldfit.model.gauge import Gauge, log_likelihood, new_gauge, reduce, summarise
@@ -90,6 +97,9 @@ def build(structure: Structure, table: Table, hidden: Array | None = None) -> Bu
             new_component(p, table.take(rows), seen_from(rows), values, line, k, quadratic=k == 0)
             for k, p in enumerate(latent.predictors)
         ]
+    for mean, scale in itertools.pairwise(components):
+        if mean.quadratic:
+            group_by_scale(mean, scale)
     latents = [
         _true_values(latent, table, units[latent.name], line, components, rows_of)
         for latent, line in zip(structure.latents, lines, strict=True)

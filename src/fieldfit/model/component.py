@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fieldfit.arrays import Array, Indices, Vector, floats, indices, shared
+from fieldfit.arrays import Array, Indices, Vector, distinct, floats, indices, row_keys, shared
 from fieldfit.compiled import Record, helper, kernel, vectors, view
 from fieldfit.errors import InputError
 from fieldfit.families.base import SCORE, STALE, WEIGHT, Rows
@@ -19,7 +19,13 @@ from fieldfit.model.coefficient_prior import (
     gaussian_log_density,
     new_coefficient_prior,
 )
-from fieldfit.model.cross_products import CrossProducts, new_pairs, reweigh, write_cross_products
+from fieldfit.model.cross_products import (
+    CrossProducts,
+    new_cross_products,
+    new_pairs,
+    reweigh,
+    write_cross_products,
+)
 from fieldfit.model.design import (
     Design,
     Truth,
@@ -35,6 +41,7 @@ from fieldfit.model.structure import Predictor
 from fieldfit.terms.margins import Basis
 
 EXACT_FIT = 1e-11  # a residual sd below this share of the response's is rounding error
+MOST_GROUPS = 12  # of rows with one scale, each of which keeps its own cross-products
 
 
 class Component(Record):
@@ -53,6 +60,7 @@ class Component(Record):
     rows: Indices
     columns: Indices
     cross_products: CrossProducts
+    keeps_products: bool = False  # its weights only ever change by a factor in each group
     anchor_precision: Vector
 
 
@@ -78,11 +86,17 @@ def new_component(
         size=predictor.size,
         offset=shared(floats(table.total(predictor.offsets))),
         designs=designs,
-        cross_products=CrossProducts(
-            pairs=pairs, weight=np.zeros(len(table)), unmoving=np.zeros(len(pattern.rows))
-        ),
+        cross_products=new_cross_products(pairs, len(pattern.rows), np.zeros(len(table))),
         **fields,
     )
+
+
+def group_by_scale(mean: Component, scale: Component) -> None:
+    """Let a Gaussian mean keep its cross-products, if its scale takes only a few values."""
+    keys = row_keys(scale.offset, *(design.row for design in scale.designs))
+    if len(distinct(keys)[1]) <= MOST_GROUPS:
+        mean.cross_products = new_cross_products(mean.cross_products.pairs, len(mean.rows), keys)
+        mean.keeps_products = True
 
 
 def prior_and_pattern(predictor: Predictor, pattern: Pattern) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Z′WZ for a predictor, one pair of designs at a time.
 
 Weights are summed over the rows that two designs share before anything is multiplied, and the
-products that no latent value can move are kept until the weights change.
+products that no latent value can move are kept until the weights change. A Gaussian's weights
+change only by a factor within each group of rows that share a scale, so its products are kept too.
 """
 
 import itertools
@@ -9,7 +10,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fieldfit.arrays import Array, Indices, Integers, Vector, distinct, indices, shared
+from fieldfit.arrays import (
+    Array,
+    Indices,
+    Integers,
+    Matrix,
+    Vector,
+    distinct,
+    indices,
+    shared,
+    zeros,
+)
 from fieldfit.compiled import Record, helper, inlined, kernel, vectors
 from fieldfit.compiled.runs import add_run, dot_run
 from fieldfit.model.design import Design, sum_by
@@ -37,7 +48,24 @@ class Pair(Record):
 class CrossProducts(Record):
     pairs: tuple[Pair, ...]
     weight: Vector
-    unmoving: Vector  # on the pattern
+    group: Indices  # of each row
+    leaders: Indices  # the first row of each group
+    base: Vector  # the weights that `unmoving` is for
+    ratios: Vector  # of each group's weights to those
+    unmoving: Matrix  # (group, entry of the pattern)
+
+
+def new_cross_products(pairs: tuple[Pair, ...], entries: int, keys: Array) -> CrossProducts:
+    """Rows with equal keys form a group."""
+    group, leaders = distinct(keys)
+    return CrossProducts(
+        pairs=pairs,
+        group=shared(indices(group)),
+        leaders=shared(indices(leaders)),
+        ratios=np.ones(len(leaders)),
+        unmoving=np.zeros((len(leaders), entries)),
+        **zeros(len(keys), "weight base"),
+    )
 
 
 def new_pairs(designs: Sequence[Design], pattern: Pattern) -> tuple[Pair, ...]:
@@ -139,24 +167,39 @@ def add_pair(pair: Pair, out: Vector) -> None:
 
 @helper
 def reweigh(products: CrossProducts, weight: Vector) -> None:
-    old, unmoving = products.weight, products.unmoving
-    ratio, mismatch = weight[0] / old[0], 0.0
-    for i in range(len(old)):
-        mismatch += abs(weight[i] - ratio * old[i])
-    vectors.copy(old, weight)
-    in_proportion = mismatch < 1e-13 * vectors.total(weight)  # as when one scale serves all rows
-    for i in range(len(unmoving)):
-        unmoving[i] = ratio * unmoving[i] if in_proportion else 0.0
+    base, group, ratios, mismatch = products.base, products.group, products.ratios, 0.0
+    for g in range(len(ratios)):
+        ratios[g] = weight[products.leaders[g]] / base[products.leaders[g]]
+    for i in range(len(base)):
+        mismatch += abs(weight[i] - ratios[group[i]] * base[i])
+    if not mismatch < 1e-13 * vectors.total(weight):
+        _rebase(products, weight)
+    vectors.copy(products.weight, weight)
     for pair in products.pairs:
-        if pair.moves or not in_proportion:
+        if pair.moves:
             sum_by(pair.row, weight, pair.weight)
-        if not (pair.moves or in_proportion):
-            add_pair(pair, unmoving)
+
+
+@kernel
+def _rebase(products: CrossProducts, weight: Vector) -> None:
+    own, group = products.weight, products.group
+    vectors.copy(products.base, weight)
+    vectors.fill(products.ratios, 1.0)
+    for g in range(len(products.ratios)):
+        for i in range(len(own)):
+            own[i] = products.base[i] if group[i] == g else 0.0
+        vectors.fill(products.unmoving[g], 0.0)
+        for pair in products.pairs:
+            if not pair.moves:
+                sum_by(pair.row, own, pair.weight)
+                add_pair(pair, products.unmoving[g])
 
 
 @helper
 def write_cross_products(products: CrossProducts, out: Vector) -> None:
-    vectors.copy(out, products.unmoving)
+    vectors.fill(out, 0.0)
+    for g in range(len(products.ratios)):
+        vectors.add(out, products.ratios[g], products.unmoving[g])
     for pair in products.pairs:
         if pair.moves:
             add_pair(pair, out)

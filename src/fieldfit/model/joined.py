@@ -16,7 +16,7 @@ from fieldfit.families.base import WEIGHT
 from fieldfit.formula.table import Table
 from fieldfit.model.component import Component, designs_of, prior_and_pattern
 from fieldfit.model.composition import Composed, Composition, evaluate
-from fieldfit.model.cross_products import CrossProducts, Pair, add_pair, new_pair
+from fieldfit.model.cross_products import Pair, add_pair, new_cross_products, new_pair
 from fieldfit.model.design import Design, Truth, sum_by
 from fieldfit.model.pattern import Pattern
 from fieldfit.model.structure import Structure
@@ -59,7 +59,7 @@ def new_joined(
         offset=shared(floats(np.concatenate(offsets))),
         designs=tuple(designs),
         couplings=couplings,
-        cross_products=CrossProducts(pairs=(), weight=np.zeros(len(table)), unmoving=np.zeros(0)),
+        cross_products=new_cross_products((), 0, np.zeros(len(table))),
         **prior_and_pattern(whole, pattern),
     )
 

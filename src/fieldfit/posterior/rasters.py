@@ -111,7 +111,7 @@ def _near(points: Array, low: Array, high: Array, shape: tuple[int, int], share:
     empty[tuple(pixels[np.isfinite(points).all(axis=1)].T)] = False
     diagonal = np.linalg.norm(np.ptp(pixels, axis=0))
     rim = max(diagonal * 0.6 / math.sqrt(np.sum(~empty)), 0.02 * PIXELS)
-    bridge = max(diagonal * share, rim)
+    bridge = max(diagonal * share, 2.5 * rim)
     pad = math.ceil(bridge) + 1
     covered = ndimage.distance_transform_edt(np.pad(empty, pad, constant_values=True)) <= bridge
     return np.asarray(ndimage.distance_transform_edt(covered)[pad:-pad, pad:-pad] > bridge - rim)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fieldfit.arrays import Array, Indices, Vector, floats
-from fieldfit.compiled import kernel
+from fieldfit.compiled import kernel, widest_vectors
 from fieldfit.compiled.special import clamp
 from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
@@ -19,6 +19,7 @@ class SplineAxis(Axis):
 
 @kernel
 def _evaluate(axis: SplineAxis, x: Vector, cell: Indices, values: Vector) -> None:
+    widest_vectors()
     low, per_unit, intervals = axis.low, 1 / axis.spacing, axis.intervals
     turns_per_interval = 1 / intervals if axis.cyclic else 0.0
     for i in range(len(x)):

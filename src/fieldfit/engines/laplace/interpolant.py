@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, spatial
 
 from fieldfit.arrays import Array, Matrix, Vector, floats
-from fieldfit.compiled import inlined, kernel, special, vectors
+from fieldfit.compiled import inlined, kernel, special, vectors, widest_vectors
 
 FIRST_LENGTH, SHORTEST, LONGEST = 2.0, 0.5, 64.0
 NUGGET = 1e-5
@@ -74,6 +74,7 @@ def _interpolate(
     known: Matrix, weights: Vector, wanted: Matrix, squares: Vector, out: Vector
 ) -> None:
     """`known` is (point, axis), and `wanted` is (axis, point)."""
+    widest_vectors()
     for k in range(len(known)):
         vectors.fill(squares, 0.0)
         for axis in range(len(wanted)):

@@ -15,6 +15,7 @@ from scipy import linalg
 
 from fieldfit.arrays import Array, Matrix, Vector, floats
 from fieldfit.compiled import Record, helper, kernel, vectors
+from fieldfit.engines.laplace.modes import KnownModes
 from fieldfit.families.base import STALE, WEIGHT
 from fieldfit.linalg import Analysis, selected_inverse, solve
 from fieldfit.model.approximation import Approximation, find_mode, follow_values, new_approximation
@@ -47,7 +48,7 @@ class Spread(NamedTuple):
 
 
 class Marginal:
-    """Each call starts from the coefficients that the last one left."""
+    """Each call leaves the coefficients at their mode, and their precision factorised."""
 
     def __init__(
         self,
@@ -58,6 +59,7 @@ class Marginal:
         report: Callable[[str, int, int], None],
     ) -> None:
         self._report, self.calls = report, 0
+        self._modes = KnownModes()
         self.component, self.analysis, self.free = component, analysis, free
         self.approximation = new_approximation(component, analysis)
         self.values = component.values
@@ -75,11 +77,14 @@ class Marginal:
         kept, self.calls = self.coefficients.copy(), self.calls + 1
         # The number of calls to come is unknown, so the bar slows as it fills.
         self._report("Fitting", self.calls, self.calls + 10 * len(position))
-        height = _log_marginal(self.nest, self._on_line(position))
-        if not math.isfinite(height):
-            self.coefficients[:] = kept
-            return -math.inf
-        return height
+        for start in [*self._modes.guess(position), kept]:
+            self.coefficients[:] = start
+            if math.isfinite(height := _log_marginal(self.nest, self._on_line(position))):
+                if not self.component.quadratic:  # which needs only one step from anywhere
+                    self._modes.add(position, self.coefficients)
+                return height
+        self.coefficients[:] = kept
+        return -math.inf
 
     def _on_line(self, positions: Array) -> Array:
         return floats(self.origin + positions @ self.axes.T)

@@ -44,9 +44,9 @@ class Profile:
     def draw(self, uniform: Array, temperature: float) -> Array:
         return np.asarray(np.interp(uniform, self._cumulative(temperature)[0], self.z))
 
-    def log_density(self, z: Array, temperature: float) -> Array:
-        """Of `draw`."""
-        return np.asarray(-0.5 * self.root(z) ** 2 / temperature - self._cumulative(temperature)[1])
+    def log_density(self, root: Array, temperature: float) -> Array:
+        """Of `draw`, at the z with this root."""
+        return np.asarray(-0.5 * root**2 / temperature - self._cumulative(temperature)[1])
 
     def _cumulative(self, temperature: float) -> tuple[Array, float]:
         density = np.exp(-self.falls / temperature)

@@ -86,8 +86,10 @@ class Surface:
         self._t = Interpolant(roots, t, before)
 
     def predict(self, z: Array) -> Array:
-        roots = self._roots(z)
-        base = 0.5 * np.sum(roots**2, axis=1)
+        return self._falls_at(self._roots(z))
+
+    def _falls_at(self, roots: Array) -> Array:
+        base = 0.5 * np.einsum("ij,ij->i", roots, roots)
         return np.asarray((CUSHION + base) * np.exp(self._t(roots)) - CUSHION)
 
     def cloud(self, count: int) -> Cloud:
@@ -101,13 +103,14 @@ class Surface:
         if self._wide:
             centre, root = self._wide
             z[count // 2 :] = centre + special.logit(uniform[count // 2 :]) @ root.T
-        log_proposal = sum(p.log_density(x, heat) for p, x in zip(profiles, z.T, strict=True))
+        roots = self._roots(z)
+        log_proposal = sum(p.log_density(r, heat) for p, r in zip(profiles, roots.T, strict=True))
         if self._wide:
             logistic = np.abs((z - centre) @ np.linalg.inv(root).T)
             log_wide = -np.sum(logistic + 2 * np.log1p(np.exp(-logistic)), axis=1)
             log_wide -= np.log(np.diag(root)).sum()
             log_proposal = np.logaddexp(log_proposal, log_wide) - math.log(2)
-        cloud = Cloud(z, self.predict(z), np.asarray(log_proposal))
+        cloud = Cloud(z, self._falls_at(roots), np.asarray(log_proposal))
         weights = cloud.weights(heat)
         centred = z - weights @ z
         covariance = (weights * centred.T) @ centred + 1e-3 * np.eye(len(profiles))

@@ -113,7 +113,7 @@ def new_chain(
         ]
         if analysis:
             joint = new_joint(predictor, component, others[0] if others else None, guess)
-            blocks.append(_block(component, [c for _, c in others], analysis, joint, built, clock))
+            blocks.append(_block(component, analysis, joint, built, clock))
     if structure.serial:
         steps.append(serial_step(structure.serial, built, clock))
     rounds, rows = 1, len(built.response.current.y)
@@ -140,21 +140,16 @@ def _has_drag(built: Built) -> bool:
 
 def _block(
     component: Component,
-    others: list[Component],
     analysis: Analysis,
     joint: Joint,
     built: Built,
     clock: Clock,
 ) -> Block:
-    uniform = all(
-        np.ptp(other.offset) == 0 and all(len(design.cell) == 1 for design in other.designs)
-        for other in others
-    )
     # Beside a field's factorisation, new cross-products cost little.
     surrogate = (
         joined_surrogate(component, analysis)
         if isinstance(component, Joined)
-        else row_surrogate(component, analysis, uniform or joint.tries > 0)
+        else row_surrogate(component, analysis, component.keeps_products or joint.tries > 0)
     )
     of_response = component.likelihood is built.response
     # A field's draws are too costly to thin, which slow swings past the mean would need.

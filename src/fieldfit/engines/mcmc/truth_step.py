@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from fieldfit.arrays import Matrix, Vector, zeros
-from fieldfit.compiled import Record, helper, kernel, vectors
+from fieldfit.compiled import Record, helper, kernel, vectors, widest_vectors
 from fieldfit.compiled.noise import fill_normal, fill_uniform
 from fieldfit.compiled.special import clamp, exp
 from fieldfit.engines.mcmc.step import Clock, Step, tuning_rate
@@ -37,6 +37,7 @@ class TruthStep(Step):
     mean: Vector
     sd: Vector
     stride: Vector  # of the near proposals, in sds
+    memory: Vector  # √(1 − stride²)
     previous: Vector
     chance: Vector
     uniform: Vector
@@ -60,7 +61,7 @@ def truth_step(latent: TrueValues, clock: Clock) -> TruthStep:
         affected=affected,
         rounds=ROUNDS if affected[0].one_each else ROUNDS // 2,
         stride=np.ones(units),
-        **zeros(units, "mean sd previous chance uniform"),
+        **zeros(units, "memory mean sd previous chance uniform"),
     )
 
 
@@ -95,11 +96,12 @@ def _propose(step: TruthStep, near: bool, rng: np.random.Generator) -> None:
     truth, mean, sd, noise = step.latent.truth, step.mean, step.sd, step.chance
     vectors.copy(step.previous, truth)
     fill_normal(noise, rng)
-    strides = step.stride
+    stride, memory = step.stride, step.memory
     for u in range(len(truth)):
-        stride = strides[u] if near else 1.0
-        kept = math.sqrt(1 - stride * stride) * (truth[u] - mean[u])
-        truth[u] = mean[u] + kept + stride * sd[u] * noise[u]
+        fresh = sd[u] * noise[u]
+        truth[u] = mean[u] + (
+            memory[u] * (truth[u] - mean[u]) + stride[u] * fresh if near else fresh
+        )
 
 
 @kernel
@@ -140,6 +142,7 @@ def _choose(kept: Vector, tried: Vector, margin: Vector) -> None:
 @helper
 def _decide(step: TruthStep, rng: np.random.Generator) -> None:
     """Keep or undo each proposal. Afterwards `chance` is positive where it was kept."""
+    widest_vectors()
     truth, previous, margin = step.latent.truth, step.previous, step.chance
     fill_uniform(step.uniform, rng)
     uniform = step.uniform
@@ -175,5 +178,6 @@ def update(step: TruthStep, rng: np.random.Generator) -> None:
             for u in range(len(step.stride)):
                 change = 1 + rate * ((step.chance[u] > 0) - TARGET_ACCEPTANCE)
                 step.stride[u] = clamp(step.stride[u] * change, 1e-4, 1.0)
+                step.memory[u] = math.sqrt(1 - step.stride[u] ** 2)
     _follow_all(latent)
     latent.line.current.order = STALE
