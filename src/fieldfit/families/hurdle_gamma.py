@@ -14,8 +14,9 @@ from fieldfit.families import gamma
 from fieldfit.families.base import Faults, Reference, Role, Rows
 from fieldfit.families.outcomes import (
     add_outcomes,
-    chance,
     chance_reference,
+    either,
+    end_tail,
     happens,
     leave_out,
     log_complement,
@@ -33,8 +34,7 @@ def evaluate(rows: Rows, order: int) -> None:
 
 @kernel
 def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
-    zero_counts = y < 0 if upper else y > 0
-    return chance(eta[2]) * zero_counts + chance(-eta[2]) * gamma.tail(y, trials, upper, eta)
+    return either(eta[2], end_tail(0.0, y, upper), gamma.tail(y, trials, upper, eta))
 
 
 class HurdleGamma(gamma.Gamma):

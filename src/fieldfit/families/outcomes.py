@@ -16,6 +16,18 @@ def chance(logit: float) -> float:
     return 1 / (1 + exp(-logit))
 
 
+@inlined
+def end_tail(end: float, y: float, upper: bool) -> float:
+    """The tail probability of a value that is exactly `end`."""
+    return 1.0 if (end > y if upper else end < y) else 0.0
+
+
+@inlined
+def either(logit: float, if_so: float, if_not: float) -> float:
+    """A probability, from its values when an outcome happens and when it does not."""
+    return chance(logit) * if_so + chance(-logit) * if_not
+
+
 @kernel
 def add_outcomes(rows: Rows, line: int, successes: Vector, trials: Vector) -> None:
     """Add their log probability to the rows', and write the score and weight of their line."""

@@ -13,7 +13,7 @@ from fieldfit.compiled import inlined, kernel
 from fieldfit.compiled.special import clamp, exp, log
 from fieldfit.families import poisson
 from fieldfit.families.base import FAINT, SCORE, WEIGHT, Reference, Role, Rows, by_order
-from fieldfit.families.outcomes import chance, chance_reference, happens, log_complement
+from fieldfit.families.outcomes import chance_reference, either, end_tail, happens, log_complement
 from fieldfit.priors.links import LOG, LOGIT
 
 
@@ -48,8 +48,7 @@ def evaluate(rows: Rows, order: int) -> None:
 
 @kernel
 def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
-    zero_counts = y < 0 if upper else y > 0
-    return chance(eta[1]) * zero_counts + chance(-eta[1]) * poisson.tail(y, trials, upper, eta)
+    return either(eta[1], end_tail(0.0, y, upper), poisson.tail(y, trials, upper, eta))
 
 
 class ZeroInflatedPoisson(poisson.Poisson):

@@ -12,7 +12,14 @@ from fieldfit.compiled import kernel
 from fieldfit.errors import InputError
 from fieldfit.families import beta
 from fieldfit.families.base import Faults, Reference, Role, Rows
-from fieldfit.families.outcomes import add_outcomes, chance, chance_reference, happens, leave_out
+from fieldfit.families.outcomes import (
+    add_outcomes,
+    chance_reference,
+    either,
+    end_tail,
+    happens,
+    leave_out,
+)
 from fieldfit.priors.links import LOG, LOGIT
 
 
@@ -27,9 +34,8 @@ def evaluate(rows: Rows, order: int) -> None:
 
 @kernel
 def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
-    zero_counts, one_counts = (y < 0, y < 1) if upper else (y > 0, y > 1)
-    ends = chance(-eta[3]) * zero_counts + chance(eta[3]) * one_counts
-    return chance(eta[2]) * ends + chance(-eta[2]) * beta.tail(y, trials, upper, eta)
+    ends = either(eta[3], end_tail(1.0, y, upper), end_tail(0.0, y, upper))
+    return either(eta[2], ends, beta.tail(y, trials, upper, eta))
 
 
 class ZeroOneInflatedBeta(beta.Beta):
