@@ -73,6 +73,7 @@ class NegativeBinomial(Poisson):
     roles: ClassVar[dict[str, Role]] = {"mu": Role(LOG, "the mean"), "phi": Role(LOG, "the shape")}
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
     other_names = ("nb", "negbin", "negbinomial", "nbinom", "nbinomial", "quasipoisson")
+    largest = 1e9  # lower, as the Laplace engine takes differences in phi
 
     def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:
         """Poisson counts put no upper limit on phi, so its prior must have a mean of its own."""

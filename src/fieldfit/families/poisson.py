@@ -35,9 +35,17 @@ class Poisson(Family):
     roles: ClassVar[dict[str, Role]] = {"mu": Role(LOG, "the mean")}
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
     discrete = True
+    # The log density is a small difference of terms near y log y, and so is noisy beyond this.
+    largest: ClassVar[float] = 1e11
 
     def faults(self, y: Array, trials: Array) -> Faults:
-        return count_faults(y, "For a rate, model the count with offset(log(exposure)).")
+        yield from count_faults(y, "For a rate, model the count with offset(log(exposure)).")
+        yield (
+            y > self.largest,
+            f"above {self.largest:,.0f}",
+            "Such counts are too large for this family's arithmetic, and behave as amounts. Use "
+            "family='gamma', or 'hurdle_gamma' if there are zeros.",
+        )
 
     def references(self, y: Array, trials: Array, offset: Array) -> tuple[Reference, ...]:
         return (Reference(float(np.log(y.sum() + 0.5) - special.logsumexp(offset))),)
