@@ -3,9 +3,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate
 
-from fieldfit import priors
+from fieldfit import InputError, priors
 from fieldfit.compiled import kernel
 from fieldfit.priors.density import constrain, log_density, unconstrain
+from fieldfit.priors.distributions import as_prior
 from fieldfit.terms.smooth import ANISOTROPY
 from tests.engines.twin import distribution
 
@@ -132,3 +133,11 @@ def test_continuous_stand_in_rounds_to_the_equally_likely_values():
 def test_other_priors_are_continuous_already(prior):
     assert prior.continuous() == prior
     assert_allclose(prior.nearest(SHARES), SHARES, rtol=0)
+
+
+def test_a_lognormal_is_printed_and_read_with_its_median():
+    text = "lognormal(log(120), 0.7)"
+    assert str(priors.lognormal(np.log(120), 0.7)) == text
+    assert as_prior(text).parameters == pytest.approx((np.log(120), 0.7))
+    with pytest.raises(InputError, match="'mean' must be a finite number"):
+        as_prior("lognormal(log(0), 1)")

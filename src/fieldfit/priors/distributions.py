@@ -13,10 +13,12 @@ from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
 from fieldfit.formula.options import constant
 from fieldfit.formula.parser import parse_expression
-from fieldfit.formula.syntax import Call
+from fieldfit.formula.syntax import Call, Node
 from fieldfit.io.archive import storable
 from fieldfit.priors import density as shapes
 from fieldfit.priors.density import Density
+
+MOST_LOG = 700  # whose exponential does not overflow
 
 
 @storable
@@ -25,7 +27,11 @@ class Prior:
     parameters: tuple[float, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.kind}({', '.join(f'{value:.4g}' for value in self.parameters)})"
+        """As it could be typed. A lognormal shows its median, which is in the user's units."""
+        words = [f"{value:.4g}" for value in self.parameters]
+        if self.kind == "lognormal" and abs(self.parameters[0]) < MOST_LOG:
+            words[0] = f"log({math.exp(self.parameters[0]):.4g})"
+        return f"{self.kind}({', '.join(words)})"
 
     @property
     def is_fixed(self) -> bool:
@@ -66,7 +72,7 @@ class Prior:
             df = c if d.shape == shapes.STUDENT else math.inf
             return a - b * special.stdtrit(df, (1 - p) * special.stdtr(df, (a - lower) / b))
         if d.shape == shapes.LOGNORMAL:
-            return np.exp(np.minimum(a + b * special.ndtri(p), 700))
+            return np.exp(np.minimum(a + b * special.ndtri(p), MOST_LOG))
         if d.shape == shapes.POWER:
             power = np.maximum(special.gammaincinv((a + 1) / c, p if c > 0 else 1 - p) / b, 1e-300)
             return power ** (1 / c)
@@ -219,8 +225,8 @@ def as_prior(given: object) -> Prior:
     if call.function not in _BY_NAME:
         raise InputError(f"There is no prior '{call.function}'. {choices(call.function, _BY_NAME)}")
     make = _BY_NAME[call.function]
-    arguments = [constant(node, {}) for node in call.arguments]
-    keywords = {name: constant(node, {}) for name, node in call.keywords}
+    arguments = [_argument(node) for node in call.arguments]
+    keywords = {name: _argument(node) for name, node in call.keywords}
     try:
         return make(*arguments, **keywords)
     except TypeError:
@@ -228,3 +234,11 @@ def as_prior(given: object) -> Prior:
         raise InputError(
             f"Cannot read the prior '{given}'. Write {call.function}({wanted})."
         ) from None
+
+
+def _argument(node: Node) -> Any:
+    match node:
+        case Call("log", (inner,), ()):
+            median = constant(inner, {})
+            return math.log(median) if isinstance(median, float) and median > 0 else math.nan
+    return constant(node, {})
