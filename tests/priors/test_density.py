@@ -69,7 +69,15 @@ def test_nothing_lies_outside_the_support(prior, lower):
 
 
 @each_prior
-@each_limit
+def test_draws_come_from_the_part_above_a_positive_limit(prior):
+    drawn = prior.draw(4_000, 1.0, np.random.default_rng(0))
+    assert drawn.min() > 1
+    shares = np.mean(drawn[:, None] < quantiles(prior, 1.0), axis=0)
+    assert_allclose(shares, SHARES, atol=4 * 0.5 / np.sqrt(len(drawn)))
+
+
+@each_prior
+@pytest.mark.parametrize("lower", [-np.inf, 0.0, 1.0])
 def test_quantiles(prior, lower):
     found = [prior.quantile(share, lower) for share in SHARES]
     assert_allclose(found, quantiles(prior, lower), rtol=1e-8, atol=1e-12)

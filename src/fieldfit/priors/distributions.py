@@ -71,21 +71,22 @@ class Prior:
         if d.shape in (shapes.NORMAL, shapes.STUDENT):
             df = c if d.shape == shapes.STUDENT else math.inf
             return a - b * special.stdtrit(df, (1 - p) * special.stdtr(df, (a - lower) / b))
+        if lower > d.lower:
+            log_kept = self.log_integral(lower, math.inf) - self.log_integral(d.lower, math.inf)
+            p = 1 - (1 - p) * math.exp(log_kept)
         if d.shape == shapes.LOGNORMAL:
             return np.exp(np.minimum(a + b * special.ndtri(p), MOST_LOG))
         if d.shape == shapes.POWER:
             power = np.maximum(special.gammaincinv((a + 1) / c, p if c > 0 else 1 - p) / b, 1e-300)
             return power ** (1 / c)
         if d.shape == shapes.BETA:
-            width = d.upper - d.lower
-            cut = special.betainc(a + 1, b + 1, min(max((lower - d.lower) / width, 0), 1))
-            return d.lower + width * special.betaincinv(a + 1, b + 1, cut + p * (1 - cut))
+            return d.lower + (d.upper - d.lower) * special.betaincinv(a + 1, b + 1, p)
         return math.nan * p
 
     def draw(self, count: int, lower: float, rng: np.random.Generator) -> Array:
         """From the part above `lower`. Gammas and betas have far quicker ways than quantiles."""
         d = self.density()
-        if d.shape == shapes.POWER:
+        if d.shape == shapes.POWER and lower <= d.lower:
             return (rng.standard_gamma((d.a + 1) / d.c, count) / d.b) ** (1 / d.c)
         if d.shape == shapes.BETA and lower <= d.lower:
             return d.lower + (d.upper - d.lower) * rng.beta(d.a + 1, d.b + 1, count)
