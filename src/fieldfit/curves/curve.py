@@ -37,6 +37,11 @@ class Curve:
     origin: float  # dates count days from here
 
     @property
+    def is_named(self) -> bool:
+        """Whether it is one of `SHAPES`, and not the user's own."""
+        return self.kind in SHAPES
+
+    @property
     def links(self) -> dict[str, Link]:
         return {name: LOG if name in self.logged else IDENTITY for name in self.parameters}
 

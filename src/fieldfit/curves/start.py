@@ -10,7 +10,7 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.curves.curve import Curve
-from fieldfit.curves.shapes import LEVELS, SHAPES, Guess, guess
+from fieldfit.curves.shapes import LEVELS, Guess, guess
 from fieldfit.errors import InputError, listing
 from fieldfit.formula.table import Table
 from fieldfit.priors.choice import WIDTH, Parameter
@@ -20,7 +20,6 @@ from fieldfit.problem import Problem
 MOST_ROWS = 1_000
 MOST_STARTS = 700
 POLISHED = 2  # starts, for curves that may have several optima
-RARE = 1e-4  # what a prior leaves beyond the values that it allows, on each side
 # A prior excludes the data if it multiplies the sum of squares by more than this, and its
 # likelihood ratio is also far beyond what autocorrelation could explain.
 WORSE, DEVIANCE = 2.0, 25.0
@@ -46,12 +45,11 @@ class Start:
         table = curve.with_time(table)
         covariates = [table.numbers(each.expression) for each in curve.covariates]
         rows = np.lexsort([y, *covariates])[_spread(len(y), MOST_ROWS)]
-        self._named = curve.parameters if curve.kind in SHAPES else ()
         self._limits, self._positive = limits, positive
         self.curve, self._table, self._y = curve, table.take(rows), y[rows]
         self._function = curve.function(self._table)
-        if curve.kind in SHAPES:
-            t = table.frame["t"].to_numpy()
+        if curve.is_named:
+            t = table.frame[curve.symbol].to_numpy()
             _refuse_falling(curve, t, y)
             guesses = [guess(name, t, y, limits) for name in curve.parameters]
         else:
@@ -61,7 +59,9 @@ class Start:
         self.optimum = self._least_squares(defaults)
         if self.optimum.squares < 1e-20 * (self._y @ self._y) and len(rows) > len(defaults):
             raise InputError(f"{curve.label} fits the data exactly, which leaves no noise to fit.")
-        self.defaults = self._at(defaults if curve.kind in SHAPES else self._scaled(defaults))
+        self.defaults = self._starting_at(
+            self.optimum, defaults if curve.is_named else self._scaled(defaults)
+        )
 
     def within(self, chosen: list[Parameter]) -> tuple[list[Parameter], Iterator[Problem]]:
         """The parameters with starts that their priors allow, and any that exclude the data."""
@@ -70,7 +70,7 @@ class Start:
         if not outside.any():
             return chosen, iter(())
         found = self._least_squares(chosen)
-        return self._at(chosen, found), self._conflicts(chosen, outside, found)
+        return self._starting_at(found, chosen), self._conflicts(chosen, outside, found)
 
     def _conflicts(
         self, chosen: list[Parameter], outside: Array, found: Optimum
@@ -93,15 +93,19 @@ class Start:
                 np.log(np.maximum(line, 0), out=line)
         return values
 
-    def _at(self, parameters: list[Parameter], optimum: Optimum | None = None) -> list[Parameter]:
-        values = zip(self.curve.links.values(), (optimum or self.optimum).values, strict=True)
+    def _starting_at(self, optimum: Optimum, parameters: list[Parameter]) -> list[Parameter]:
+        values = zip(self.curve.links.values(), optimum.values, strict=True)
         return [
             replace(each, typical=float(link.inverse(value)))
             for each, (link, value) in zip(parameters, values, strict=True)
         ]
 
     def _bounds(self, parameters: list[Parameter]) -> Array:
-        return self._on_links(np.array([_allowed(each) for each in parameters])).T
+        return self._on_links(np.array([each.plausible_range() for each in parameters])).T
+
+    def _fitted(self, values: Array) -> tuple[Array, Array]:
+        """The curve and its slopes, with the same parameters in every row."""
+        return self._function(np.repeat(values[:, None], len(self._y), axis=1))
 
     def _residuals(self, fitted: Array, y: Array) -> Array:
         """NaN where the likelihood would rule the curve out."""
@@ -116,7 +120,7 @@ class Start:
         grid, rows = np.clip(self._grid.T, low, high).T, len(self._y)
         some = _spread(rows, 100)
         function = self.curve.function(self._table.take(np.tile(some, grid.shape[1])))
-        if self.curve.kind in SHAPES:
+        if self.curve.is_named:
             levels = np.isin(self.curve.parameters, LEVELS)
             design = function(grid.repeat(len(some), axis=1))[1][levels].reshape(
                 levels.sum(), -1, len(some)
@@ -137,10 +141,10 @@ class Start:
         unit = float(self._y.std())
 
         def at(values: Array) -> tuple[Array, Array]:
-            fitted, slopes = self._function(np.repeat(values[:, None], len(self._y), axis=1))
+            fitted, slopes = self._fitted(values)
             return self._residuals(fitted, self._y) / unit, np.nan_to_num(slopes.T) / unit
 
-        for start in self._ranked_grid(low, high)[: 1 if "asymptote" in self._named else POLISHED]:
+        for start in self._ranked_grid(low, high)[: 1 if _is_growth(self.curve) else POLISHED]:
             if np.isfinite(at(start)[0]).all():
                 with np.errstate(all="ignore"):
                     best = optimize.least_squares(
@@ -166,7 +170,7 @@ class Start:
     def _scaled(self, parameters: list[Parameter]) -> list[Parameter]:
         """The user's own parameters vary by their size, or by what it takes to move the curve."""
         values = self.optimum.values
-        slopes = self._function(np.repeat(values[:, None], len(self._y), axis=1))[1]
+        slopes = self._fitted(values)[1]
         with np.errstate(divide="ignore"):
             reaches = self._y.std() / np.sqrt(np.mean(np.nan_to_num(slopes) ** 2, axis=1))
         scaled = []
@@ -183,13 +187,6 @@ class Start:
 def _spread(count: int, most: int) -> Array:
     """Evenly from the first to the last."""
     return np.asarray(np.linspace(0, count - 1, min(count, most)).round().astype(int))
-
-
-def _allowed(parameter: Parameter) -> Array:
-    if parameter.prior.is_fixed:
-        return np.array(parameter.prior.parameters[:1] * 2)
-    low, high = parameter.prior.quantile(np.array([RARE, 1 - RARE]), parameter.lower)
-    return np.array([np.fmax(low, parameter.lower), np.fmin(high, parameter.upper)])
 
 
 def _rough(name: str, start: float, logged: bool) -> Guess:
@@ -212,8 +209,13 @@ def _combinations(values: list[Array]) -> Array:
     return np.array([each[pick] for each, pick in zip(values, picks, strict=True)])
 
 
+def _is_growth(curve: Curve) -> bool:
+    """Whether it rises smoothly to an asymptote. The others may have several optima."""
+    return curve.is_named and "asymptote" in curve.parameters
+
+
 def _refuse_falling(curve: Curve, t: Array, y: Array) -> None:
-    if "asymptote" not in curve.parameters:
+    if not _is_growth(curve):
         return
     time, correlation = curve.covariates[0].expression, np.corrcoef(t, y)[0, 1]
     if correlation < -min(0.5, 3 / math.sqrt(len(y))):

@@ -15,6 +15,7 @@ from fieldfit.priors.distributions import Prior, as_prior, student_t, variance_i
 # Default priors are this many times wider than the spread of what they explain.
 WIDTH = 2.5
 CLASSIC_SD = variance_inverse_gamma(0.001, 0.001)
+RARE = 1e-4  # what a prior leaves beyond its plausible range, on each side
 
 
 def default_sd(scale: float) -> Prior:
@@ -40,13 +41,18 @@ class Parameter:
         write_log_densities(self.density(), out := np.array(values, float))
         return out
 
-    def allowed(self, value: float) -> float:
-        """The nearest thing to `value` that the prior does not all but rule out."""
+    def plausible_range(self) -> tuple[float, float]:
+        """The values that the prior does not all but rule out."""
         if self.prior.is_fixed:
-            return self.prior.parameters[0]
-        low, high = self.prior.quantile(np.array([1e-4, 1 - 1e-4]), self.lower).tolist()
-        nearest = low if value < low else high if value > high else value
-        return nearest if self.lower < nearest < self.upper else value
+            return self.prior.parameters[0], self.prior.parameters[0]
+        low, high = self.prior.quantile(np.array([RARE, 1 - RARE]), self.lower)
+        return float(np.fmax(low, self.lower)), float(np.fmin(high, self.upper))
+
+    def allowed(self, value: float) -> float:
+        """The nearest plausible thing to `value`."""
+        low, high = self.plausible_range()
+        nearest = min(max(value, low), high)
+        return nearest if self.prior.is_fixed or self.lower < nearest < self.upper else value
 
 
 @dataclass

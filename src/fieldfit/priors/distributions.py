@@ -212,7 +212,11 @@ def flat() -> Prior:
 
 
 _BY_NAME: dict[str, Callable[..., Prior]] = {
-    name: globals()[name] for name in _SHAPES if name in globals()
+    make.__name__: make
+    for make in (
+        *(normal, student_t, lognormal, gamma, inverse_gamma, variance_inverse_gamma),
+        *(pc_sd, pc_range, beta, uniform, flat, fixed),
+    )
 }
 
 
