@@ -1,1 +1,1 @@
-"""Residuals that are correlated in time."""
+"""Residuals that are correlated in time, or whose error is known."""

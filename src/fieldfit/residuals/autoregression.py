@@ -4,8 +4,8 @@ Each series is stationary from its start. At uneven times, order 1 has the corre
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from fieldfit.io.archive import storable
 from fieldfit.priors.choice import Parameter, PriorChoice
 from fieldfit.priors.distributions import beta
 from fieldfit.residuals.whitening import Whitening, new_whitening
+from fieldfit.terms.margins import without_c
 
 MAX_ORDER = 12
 ON_STEP = 0.02  # how far a gap may be from a whole number of steps
@@ -95,9 +96,13 @@ def _codes(group: Node | None, table: Table) -> Array:
     return np.zeros(len(table), int) if group is None else table.labels(group)[0]
 
 
+def ar_options(call: Call, context: Mapping[str, Any]) -> Options:
+    return Options(call, context, "order group", range(1, 2))
+
+
 def asked_order(call: Call, table: Table) -> int | None:
     """None stands for "auto"."""
-    options = Options(call, table.context, "order group", range(1, 2))
+    options = ar_options(call, table.context)
     order = options.value("order", 1)
     if isinstance(order, bool) or order not in ("auto", *range(MAX_ORDER + 1)):
         raise options.error("order", f"'auto', or a whole number up to {MAX_ORDER}")
@@ -106,9 +111,8 @@ def asked_order(call: Call, table: Table) -> int | None:
 
 def read_ar(call: Call, table: Table, order: int, priors: PriorChoice, start: int) -> SerialErrors:
     """`table` holds the rows that have a response."""
-    node, group = call.arguments[0], dict(call.keywords).get("group")
-    if isinstance(group, Call) and group.function == "C" and group.arguments:
-        group = group.arguments[0]
+    node, group = call.arguments[0], ar_options(call, table.context).nodes.get("group")
+    group = without_c(group) if group else None
     time = table.numbers(node)
     previous = predecessors(_codes(group, table), time)
     gaps = np.where(previous < 0, np.inf, time - time[previous])

@@ -20,6 +20,14 @@ class By(NamedTuple):
     label: str  # of the whole term
     multiplier: float  # the size of a varying coefficient's covariate, and otherwise 1
 
+    @property
+    def is_factor(self) -> bool:
+        return any(isinstance(margin, Levels) for margin in self.margins)
+
+    @property
+    def copies(self) -> int:
+        return self.margins[0].size if self.margins else 1
+
 
 def read_by(options: Options, site: Site) -> By:
     node = options.nodes.get("by")

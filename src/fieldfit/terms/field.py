@@ -1,4 +1,4 @@
-"""What the fields in space share: their coordinates, their `by` variable and their priors."""
+"""What the fields in space share: their coordinates, their copies and their priors."""
 
 import math
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import pc_range
 from fieldfit.problem import Problem
 from fieldfit.terms.base import Site, Term
+from fieldfit.terms.by import By
 from fieldfit.terms.margins import Basis, Levels, Margin, beyond
 
 MOST_NEIGHBOUR_QUERIES = 2_000
@@ -118,13 +119,12 @@ class Survey(NamedTuple):
     spacing: float  # the median distance to the nearest other one
     span: float  # the extent, but for a few vast gaps such as those between distant sites
 
-    def range_parameter(self, name: str, site: Site) -> Parameter:
-        """Its prior median lies between the shortest and longest distances that were observed."""
+    def range_and_sd(self, by: By, site: Site) -> tuple[Parameter, Parameter]:
+        """The range's prior median lies between the shortest and longest observed distances."""
         middle = math.sqrt(self.spacing * self.span)
         typical = math.sqrt(middle * self.span / 4)
-        return site.priors.parameter(
-            Parameter(name, pc_range(middle / 2, 0.5), typical, typical, 0.0)
-        )
+        reach = Parameter(f"{by.label}.range", pc_range(middle / 2, 0.5), typical, typical, 0.0)
+        return site.priors.parameter(reach), site.field_sd(f"{by.label}.sd", by.multiplier)
 
 
 def survey(options: Options, site: Site) -> Survey:
@@ -162,14 +162,19 @@ def survey(options: Options, site: Site) -> Survey:
             )
         )
     points = distinct_points(planar)
-    asked = points[:: math.ceil(len(points) / MOST_NEIGHBOUR_QUERIES)]
-    tree = spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
-    spacing = float(np.median(tree.query(asked, 2)[0][:, 1]))
+    spacing = median_spacing(points)
     extent = float(np.linalg.norm(np.ptp(points, axis=0)))
     gaps = np.sort(np.diff(np.sort(points, axis=0), axis=0), axis=0)
     filled = spacing * len(points) ** (1 / len(names))
     closed = max(float(np.linalg.norm(gaps[:-VAST_GAPS].sum(axis=0))), filled)
     return Survey(places, points, extent, spacing, min(extent, 3 * closed))
+
+
+def median_spacing(points: Array) -> float:
+    """The median distance from one of these distinct points to the nearest other."""
+    asked = points[:: math.ceil(len(points) / MOST_NEIGHBOUR_QUERIES)]
+    tree = spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
+    return float(np.median(tree.query(asked, 2)[0][:, 1]))
 
 
 def strays(points: Array) -> Array:

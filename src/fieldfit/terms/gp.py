@@ -25,8 +25,8 @@ from fieldfit.io.archive import storable
 from fieldfit.terms import vecchia
 from fieldfit.terms.base import Marginal, Site, Term
 from fieldfit.terms.by import read_by
-from fieldfit.terms.field import Field, Places, survey
-from fieldfit.terms.margins import Basis, Levels
+from fieldfit.terms.field import Field, Places, median_spacing, survey
+from fieldfit.terms.margins import Basis, copy_of_row
 from fieldfit.terms.penalties import Penalty
 
 MOST_EXACT = 500  # places
@@ -61,7 +61,7 @@ class Spots(Places):
         numbers = self.numbers(covariate)
         if (numbers < 0).any():
             raise ValueError("A gp has no coefficient at a new place until it is extended.")
-        return Basis(numbers, np.arange(self.size)[:, None], np.ones((len(numbers), 1)))
+        return Basis.indicators(numbers, self.size)
 
 
 @storable
@@ -94,12 +94,11 @@ class GaussianProcess(Field):
         if (self.places.numbers(points) >= 0).all():
             return self, draws
         place, first = distinct(row_keys(*points.T))
-        points, by = points[first], self.margins[0]
-        copy_of_row = by.read(table) if isinstance(by, Levels) else np.zeros(len(table), np.intp)
+        points, copies = points[first], copy_of_row(self.margins, table)
         fitted = draws.reshape(self.copy_count, self.places.size, -1)
         out = np.zeros((self.copy_count, len(points), draws.shape[1]))
-        for copy in np.unique(copy_of_row):
-            wanted = np.unique(place[copy_of_row == copy])
+        for copy in np.unique(copies):
+            wanted = np.unique(place[copies == copy])
             own_noise = functools.partial(_noise_of_copy, noise, copy)
             out[copy, wanted] = self._at(points[wanted], fitted[copy], hyperparameters, own_noise)
         margins = (*self.margins[:-1], replace(self.places, points=points))
@@ -136,25 +135,18 @@ def gp(call: Call, site: Site) -> list[Term]:
     tolerance = SAME_PLACE * found.extent
     points = without_twins(found.points, tolerance)
     if len(points) < len(found.points):
-        found = found._replace(points=points, spacing=_spacing(points))
+        found = found._replace(points=points, spacing=median_spacing(points))
     neighbours = _neighbours(options, points, nu)
     # Any other field in sorted order would see only one short side, and lose its long range.
     if not _is_markov(points, nu):
         points = points[coarse_to_fine(points)]
     spots = Spots(**vars(found.places), points=points, tolerance=tolerance)
-    hyperparameters = (
-        found.range_parameter(f"{by.label}.range", site),
-        site.field_sd(f"{by.label}.sd", by.multiplier),
-    )
+    hyperparameters = found.range_and_sd(by, site)
     term = GaussianProcess(
         by.label, (*by.margins, spots), hyperparameters, nu, neighbours, found.spacing, found.extent
     )
     _check_size(term, call)
     return [term]
-
-
-def _spacing(points: Array) -> float:
-    return float(np.median(spatial.KDTree(points).query(points, 2)[0][:, 1]))
 
 
 def _smoothness(options: Options) -> float:

@@ -10,13 +10,13 @@ import numpy as np
 from fieldfit.arrays import Array
 from fieldfit.errors import FitWarning, InputError
 from fieldfit.formula.algebra import Product, expand, products_of
-from fieldfit.formula.syntax import Call, Node, Operation, as_written
+from fieldfit.formula.syntax import Node, Operation, as_written
 from fieldfit.formula.table import Table, check_expression
 from fieldfit.io.archive import storable
 from fieldfit.terms import penalties
 from fieldfit.terms.base import Marginal, Site, Term
 from fieldfit.terms.linear import coded
-from fieldfit.terms.margins import Basis, Levels, product
+from fieldfit.terms.margins import Basis, Levels, product, without_c
 
 MAX_EFFECTS = 2_000_000  # of one term: its groups, times the levels of any factor before the bar
 
@@ -26,6 +26,11 @@ class Groups(Term):
     """The first margin is the grouping; any others multiply it."""
 
     @property
+    def grouping(self) -> Levels:
+        assert isinstance(self.margins[0], Levels)
+        return self.margins[0]
+
+    @property
     def pools_levels(self) -> bool:
         return True
 
@@ -33,8 +38,7 @@ class Groups(Term):
         return penalties.diagonal(np.ones(self.size))
 
     def extrapolated(self, table: Table) -> dict[str, Array]:
-        grouping = self.margins[0]
-        assert isinstance(grouping, Levels)
+        grouping = self.grouping
         if absent := [name for name in grouping.expression.names() if name not in table.frame]:
             raise InputError(
                 f"The data have no column '{absent[0]}'. To predict for a typical group, "
@@ -51,8 +55,7 @@ class Groups(Term):
 
     def _grown(self, table: Table) -> tuple["Groups", list[str]]:
         """The term with the table's new levels after its own, and those levels."""
-        grouping = self.margins[0]
-        assert isinstance(grouping, Levels)
+        grouping = self.grouping
         known = set(grouping.levels)
         new = [level for level in table.labels(grouping.expression)[1] if level not in known]
         grown = replace(grouping, levels=(*grouping.levels, *new))
@@ -64,7 +67,7 @@ class Groups(Term):
         term, new = self._grown(table)
         if not new:
             return self, draws
-        each = range(self.size // self.margins[0].size)
+        each = range(self.size // self.grouping.size)
         effects = np.array([noise(f"{level} {j}") for level in new for j in each])
         return term, np.vstack([draws, hyperparameters * effects])
 
@@ -106,12 +109,7 @@ def groups(bar: Node, site: Site) -> list[Term]:
 
 
 def _grouping(factors: Product, site: Site) -> Levels:
-    nodes = tuple(
-        node.arguments[0]
-        if isinstance(node, Call) and node.function == "C" and node.arguments
-        else node
-        for node in factors
-    )
+    nodes = tuple(map(without_c, factors))
     if not nodes:
         raise InputError("A random term needs a column after its bar, as in (1 | plot).")
     node = nodes[0] if len(nodes) == 1 else Operation((":",) * (len(nodes) - 1), nodes)

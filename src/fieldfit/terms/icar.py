@@ -78,7 +78,7 @@ def icar(call: Call, site: Site) -> list[Term]:
     triangle = sparse.tril(basis.T @ precision @ basis, format="coo")
     label = site.label(options, str(node))
     if (sizes := np.bincount(part)).size > 1:
-        site.notes.append(_note_on_parts(label, sizes))
+        site.note(_note_on_parts(label, sizes))
     sd = site.field_sd(f"{label}.sd")
     return [Autoregression(label, (margin,), (sd,), triangle.row, triangle.col, triangle.data)]
 

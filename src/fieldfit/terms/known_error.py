@@ -32,9 +32,8 @@ class Numbered(Margin):
         return np.column_stack([table.numbers(self.expression), table.numbers(self.scale)])
 
     def basis(self, covariate: Array) -> Basis:
-        numbers, scales = covariate[:, 0].astype(np.intp), covariate[:, 1:]
-        own = np.arange(self.count)[:, None]
-        return Basis(np.maximum(numbers, 0), own, scales * (numbers[:, None] >= 0))
+        numbers, scales = covariate[:, 0].astype(np.intp), covariate[:, 1]
+        return Basis.indicators(np.maximum(numbers, 0), self.count, scales * (numbers >= 0))
 
     def grid(self, points: int) -> tuple[Array, Any]:
         return np.column_stack([np.arange(self.count), np.ones(self.count)]), np.arange(self.count)

@@ -11,7 +11,7 @@ from scipy import sparse
 from fieldfit.arrays import Array, Indices, Vector, distinct
 from fieldfit.compiled import Record, kernel
 from fieldfit.errors import InputError, listing
-from fieldfit.formula.syntax import Node, as_written
+from fieldfit.formula.syntax import Call, Node, as_written
 from fieldfit.formula.table import Table, as_dates
 from fieldfit.io.archive import storable
 
@@ -33,6 +33,12 @@ class Basis(NamedTuple):
     @staticmethod
     def ones(rows: int) -> "Basis":
         return Basis(np.zeros(rows, np.intp), np.zeros((1, 1), np.intp), np.ones((rows, 1)))
+
+    @staticmethod
+    def indicators(column: Array, size: int, values: Array | None = None) -> "Basis":
+        """Each row has one entry, by default 1, in its own of `size` columns."""
+        values = np.ones(len(column)) if values is None else values
+        return Basis(column, np.arange(size)[:, None], values[:, None])
 
     def shifted(self, by: int) -> "Basis":
         return self._replace(columns=self.columns + by)
@@ -184,12 +190,22 @@ class Levels(Margin):
 
     def basis(self, covariate: Array) -> Basis:
         column = covariate - self.reduced
-        return Basis(
-            np.maximum(column, 0), np.arange(self.size)[:, None], 1.0 * (column >= 0)[:, None]
-        )
+        return Basis.indicators(np.maximum(column, 0), self.size, 1.0 * (column >= 0))
 
     def grid(self, points: int) -> tuple[Array, Any]:
         return np.arange(len(self.levels)), np.array(self.levels, object)
+
+
+def without_c(node: Node) -> Node:
+    """A grouping is a factor anyway, so C(g) means g."""
+    is_declared = isinstance(node, Call) and node.function == "C" and node.arguments
+    return node.children()[0] if is_declared else node
+
+
+def copy_of_row(margins: Sequence[Margin], table: Table) -> Array:
+    """A term whose first margin is a factor has a copy for each level, and else only one."""
+    by = margins[0]
+    return by.read(table) if isinstance(by, Levels) else np.zeros(len(table), np.intp)
 
 
 def strides(margins: Sequence[Margin]) -> list[int]:

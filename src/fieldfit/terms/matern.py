@@ -19,7 +19,7 @@ from fieldfit.problem import Problem
 from fieldfit.terms.automatic_mesh import MeshSize
 from fieldfit.terms.base import Fitted, Marginal, Term
 from fieldfit.terms.field import Field, Places
-from fieldfit.terms.margins import Basis, Levels, Margin, product
+from fieldfit.terms.margins import Basis, Levels, Margin, copy_of_row, product
 from fieldfit.terms.misfit import leftover_correlation, leftover_scale
 from fieldfit.terms.spde import Spde, spde
 
@@ -73,7 +73,7 @@ class EachRow(Margin):
         return np.arange(self.rows)
 
     def basis(self, covariate: Array) -> Basis:
-        return Basis(covariate, np.arange(self.rows)[:, None], np.ones((len(covariate), 1)))
+        return Basis.indicators(covariate, self.rows)
 
     def grid(self, points: int) -> tuple[Array, Any]:
         return np.arange(self.rows), np.arange(self.rows)
@@ -131,13 +131,13 @@ class Matern(Field):
         self, table: Table, draws: Array, hyperparameters: Array, noise: Callable[[str], Array]
     ) -> tuple[Term, Array]:
         """Outside the mesh the field is drawn from its prior."""
-        places, by = self.places, self.margins[0]
+        places = self.places
         if not (outside := places.outside(table)).any():
             return self, draws
-        by_level = isinstance(by, Levels)
+        by_level = isinstance(self.margins[0], Levels)
         values = replace(self, margins=self.margins if by_level else (places,)).basis(table)
         values = values.matrix(self.size) @ draws
-        copy = by.read(table) if by_level else np.zeros(len(table), int)
+        copy = copy_of_row(self.margins, table)
         corner, far = places.mesh.vertices.min(axis=0), places.mesh.vertices.max(axis=0)
         points, name = places.read(table) - corner, self.hyperparameters[0].name
         for each in np.unique(copy[outside]):

@@ -1,6 +1,5 @@
 """Reading a call of matern(): its options, its priors and its meshes."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -43,13 +42,8 @@ def matern(call: Call, site: Site) -> list[Term]:
         raise options.error("scales", "1 or 2")
     if {"mesh", "boundary"} <= options.nodes.keys():
         raise InputError(f"{call} takes a mesh or a boundary. Give the boundary to Mesh.build.")
-    copies = math.prod(margin.size for margin in by.margins)
-    designer = _designer(options, found, site, site.space.most_nodes // copies)
-    short = (
-        found.range_parameter(f"{by.label}.range", site),
-        site.field_sd(f"{by.label}.sd", by.multiplier),
-    )
-    parts = [(*short, *_stretch(options, by, site))]
+    designer = _designer(options, found, site, site.space.most_nodes // by.copies)
+    parts = [(*found.range_and_sd(by, site), *_stretch(options, by, site))]
     nodes = [
         _given(options, found, site)
         if "mesh" in options.nodes
@@ -63,21 +57,25 @@ def matern(call: Call, site: Site) -> list[Term]:
         )
         coarse = replace(designer, most_nodes=min(LONG_RANGE_NODES, designer.most_nodes))
         nodes.append(_automatic(coarse, parts[1], site, follow_data=False))
-    if copies * nodes[0][0].size > MAX_COEFFICIENTS:
+    if by.copies * nodes[0][0].size > MAX_COEFFICIENTS:
         raise InputError(
             f"{call} is too large for memory, with more than {MAX_COEFFICIENTS:,} coefficients. "
             "Use a coarser mesh, or fewer levels of by=."
         )
-    if sizes := [
-        f"{p.size:,} nodes with edges of about {float(f'{p.edge:.3g}'):,g}"
-        for p, _ in nodes
-        if p.automatic
-    ]:
-        site.note(f"The automatic mesh of {by.label} has {', and a second one '.join(sizes)}.")
+    _note_meshes(by.label, [places for places, _ in nodes if places.automatic], site)
     return [
         Matern(by.label, (*by.margins, places), part, int(scales), settled)
         for part, (places, settled) in zip(parts, nodes, strict=True)
     ]
+
+
+def _note_meshes(label: str, automatic: list[Nodes], site: Site) -> None:
+    sizes = [
+        f"{each.size:,} nodes with edges of about {float(f'{each.edge:.3g}'):,g}"
+        for each in automatic
+    ]
+    if sizes:
+        site.note(f"The automatic mesh of {label} has {', and a second one '.join(sizes)}.")
 
 
 def _stretch(options: Options, by: By, site: Site) -> list[Parameter]:

@@ -8,7 +8,7 @@ square of the penalised part, whatever the number of basis functions.
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,9 @@ from fieldfit.priors.choice import WIDTH, Parameter
 from fieldfit.priors.distributions import Prior
 from fieldfit.terms import penalties
 from fieldfit.terms.base import Anchors, Grid, Site, Term
-from fieldfit.terms.by import read_by
+from fieldfit.terms.by import By, read_by
 from fieldfit.terms.footprint import footprint, outside
-from fieldfit.terms.margins import Levels, Margin, product
+from fieldfit.terms.margins import copy_of_row, product
 from fieldfit.terms.spline import Spline
 
 MIN_DISTINCT = 4
@@ -56,7 +56,7 @@ class Smooth(Term):
         found = super().extrapolated(table)
         names = ", ".join(as_written(margin.expression) for margin in self.margins)
         far = outside(
-            self.footprints, _copy_of_row(self.margins[:1], table), _shares(self.splines(), table)
+            self.footprints, copy_of_row(self.margins, table), _shares(self.splines(), table)
         )
         return found | {f"({names})": far & ~np.any([*found.values()], axis=0)}
 
@@ -95,13 +95,8 @@ class Smooth(Term):
         )
 
 
-def _copy_of_row(by_margins: Sequence[Margin], table: Table) -> Array:
-    by_level = by_margins and isinstance(by_margins[0], Levels)
-    return by_margins[0].read(table) if by_level else np.zeros(len(table), np.intp)
-
-
-def _footprints(splines: list[Spline], by_margins: list[Margin], table: Table) -> Array:
-    copy, shares = _copy_of_row(by_margins, table), _shares(splines, table)
+def _footprints(splines: list[Spline], by: By, table: Table) -> Array:
+    copy, shares = copy_of_row([*by.margins, *splines], table), _shares(splines, table)
     parts = pd.DataFrame(shares.T).groupby(copy)
     return np.array([footprint(part.to_numpy().T) | splines[0].cyclic for _, part in parts])
 
@@ -141,26 +136,24 @@ def _smooth(options: Options, site: Site, default_count: int) -> Term:
         raise InputError(f"{options.call} needs two different covariates.")
     counts = _counts(options, default_count)
     splines = [_spline(node, k, options, site) for node, k in zip(arguments, counts, strict=True)]
-    by, by_margins, label, per = read_by(options, site)
-    if math.prod(margin.size for margin in [*by_margins, *splines]) > MAX_COEFFICIENTS:
+    by = read_by(options, site)
+    if by.copies * math.prod(counts) > MAX_COEFFICIENTS:
         raise InputError(f"{options.call} has more than {MAX_COEFFICIENTS:,} coefficients.")
-    hyperparameters = [site.sd(label, per)]
+    hyperparameters = [site.sd(by.label, by.multiplier)]
     if len(splines) > 1:
-        omega = Parameter(f"{label}.anisotropy", ANISOTROPY, 0.5, 1.0, 0.0, 1.0)
+        omega = Parameter(f"{by.label}.anisotropy", ANISOTROPY, 0.5, 1.0, 0.0, 1.0)
         hyperparameters.append(site.priors.parameter(omega))
     variance = np.sum(1 / _eigenvalues(splines).mean(axis=0)) / math.prod(counts)
     free = list(_free_parts(splines, site))
-    sds = [
-        _free_sd(key, site.scale / per, stretch, by, by_margins, site) for key, _, stretch in free
-    ]
+    sds = [_free_sd(key, spread, by, site) for key, _, spread in free]
     return Smooth(
-        label,
-        (*by_margins, *splines),
+        by.label,
+        (*by.margins, *splines),
         tuple(hyperparameters),
         1.0 if site.priors.classic and site.classic_coefficient else float(variance),
         np.array([reader for _, reader, _ in free]),
         np.column_stack(sds),
-        _footprints(splines, by_margins, site.table),
+        _footprints(splines, by, site.table),
     )
 
 
@@ -228,28 +221,22 @@ def _free_parts(
             yield frozenset(nodes), direction / (direction @ direction), max(math.prod(spreads), 1)
 
 
-def _free_sd(
-    key: frozenset[Node],
-    scale: float,
-    spread: float,
-    by: Node | None,
-    by_margins: list[Margin],
-    site: Site,
-) -> Array:
+def _free_sd(key: frozenset[Node], spread: float, by: By, site: Site) -> Array:
     """A free part's prior sd per level of `by`: a constraint where another term already fits it."""
+    scale = site.scale / by.multiplier
     sd = WIDTH * scale * spread
     if site.priors.classic and site.classic_coefficient:
         is_flat = site.classic_coefficient.kind == "flat"
         sd = math.inf if is_flat else site.classic_coefficient.parameters[1]
     elif not key and frozenset() not in site.claimed:
         sd = math.hypot(sd, WIDTH * site.centre * scale / site.scale)
-    sds = np.full(by_margins[0].size if by_margins else 1, sd)
-    own = key | {by} if by else key
+    sds = np.full(by.copies, sd)
+    own = key | {by.node} if by.node else key
     if own in site.claimed:
         sds[:] = CONSTRAINT * scale
-    elif by_margins and isinstance(by_margins[0], Levels) and key in site.claimed:
+    elif by.is_factor and key in site.claimed:
         sds[0] = CONSTRAINT * scale  # the first level is the reference for the others
     site.claimed.add(own)
-    if by_margins and isinstance(by_margins[0], Levels):
+    if by.is_factor:
         site.claimed.add(key)
     return sds
