@@ -143,3 +143,16 @@ def test_the_users_priors_are_obeyed(data):
     ]
     assert 1 < fit.draws["z"].min() < fit.draws["z"].mean() < 1.1
     assert "uniform(1, 2)" in repr(fit)
+
+
+@pytest.mark.parametrize(
+    ("values", "period"),
+    [(range(1, 13), 12), (range(24), 24), (range(0, 360, 30), 360), (range(0, 361, 30), 360)],
+)
+def test_a_cycle_of_whole_steps_keeps_its_last_step(values, period):
+    t = np.tile(values, 20)
+    truth = np.sin(2 * np.pi * t / period)
+    y = np.random.default_rng(0).normal(truth, 0.1)
+    fit = ff.fit("y ~ s(t, k=10, cyclic=True)", {"t": t, "y": y}, seed=1)
+    assert f"the period is {period}." in repr(fit)
+    assert_allclose(fit.predict()["mean"], truth, atol=4 * 0.1 / np.sqrt(20))

@@ -34,6 +34,7 @@ MAX_COEFFICIENTS = 50_000
 # The sd of a constraint, as a share of the predictor's scale. Any smaller, and rounding in the
 # precision matrix would reach the weakest priors.
 CONSTRAINT = 1e-5
+CYCLES = (7, 12, 24, 52, 60, 360)  # of weekdays, months, hours, weeks, minutes and degrees
 ANISOTROPY = Prior("equally_likely", (0.05, 0.95, 11))
 
 
@@ -171,7 +172,7 @@ def _spline(node: Node, count: int, options: Options, site: Site) -> Spline:
     if not isinstance(node, Name):
         site.refuse_latent(node)
     x = site.table.numbers(node)
-    if (found := len(np.unique(x))) < MIN_DISTINCT:
+    if (found := len(values := np.unique(x))) < MIN_DISTINCT:
         raise InputError(
             f"'{as_written(node)}' has only {found} distinct value(s), and {options.call} needs at "
             f"least {MIN_DISTINCT}. "
@@ -182,7 +183,10 @@ def _spline(node: Node, count: int, options: Options, site: Site) -> Spline:
             )
         )
     low, high, cyclic = float(x.min()), float(x.max()), options.value("cyclic", False)
-    if not isinstance(cyclic, bool):
+    if cyclic is True:
+        high = low + _period(values)
+        site.note(f"In {options.call}, the period is {high - low:.6g}.")
+    elif cyclic is not False:
         period = options.numbers("cyclic", None)
         ends = np.array([0, period]) if period.ndim == 0 else period
         if ends.shape != (2,) or ends[0] >= ends[1]:
@@ -191,6 +195,12 @@ def _spline(node: Node, count: int, options: Options, site: Site) -> Spline:
     return Spline(
         node, low, high, site.latent_in(node), site.table.is_date(node), count, cyclic is not False
     )
+
+
+def _period(values: Array) -> float:
+    """Sorted values' span, unless they stop one step short of a cycle, as months 1 to 12 do."""
+    span, step = float(np.ptp(values)), float(np.diff(values).min())
+    return span + step if span not in CYCLES and span + step in CYCLES else span
 
 
 def _free_parts(
