@@ -59,6 +59,7 @@ class Settings:
     seed: int | None
     executor: Executor | None
     progress: bool | None
+    first_day: float | None = None  # as in `Space`, if the data are a subset
 
 
 def fit(
@@ -122,7 +123,7 @@ class _Task:
         return chosen_seed(self.settings.seed)
 
     def _freeze(self, space: Space) -> Frozen:
-        missing = self.settings.missing
+        missing, space = self.settings.missing, replace(space, first_day=self.settings.first_day)
         return freeze(self.specification, self.frame, self.context, missing, space, self.order)
 
     def _run(

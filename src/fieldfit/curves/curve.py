@@ -17,7 +17,6 @@ from fieldfit.io.archive import storable
 from fieldfit.priors.links import IDENTITY, LOG, Link
 from fieldfit.terms.margins import Value
 
-ORIGIN = "curve.origin"  # in the context: the day from which dates count, if not the first
 CURVES = (*SHAPES, "curve")
 MAX_PARAMETERS = 20
 LATE = 10.0  # a first time beyond this many spans of the data is too far from 0
@@ -113,16 +112,17 @@ def given_starts(call: Call, table: Table) -> dict[str, float]:
     return {name: float(start) for name, start in starts.items()}
 
 
-def read_curve(call: Call, table: Table) -> Curve:
-    """`table` holds the rows that have a response."""
+def read_curve(call: Call, table: Table, first_day: float | None) -> Curve:
+    """`table` holds the rows with a response. Dates count from any `first_day`, or their own."""
     named, names = call.function in SHAPES, parameter_names(call)
     nodes = [node for node in covariate_nodes(call) if named or _is_column(node, table)]
     if not nodes or not any(name in table.frame for name in nodes[0].names()):
         raise InputError(f"{call} needs a column of the data, such as a time.")
     covariates = [_covariate(node, table) for node in nodes if named or _is_number(node, table)]
     single = len(covariates) == len(nodes) == 1
-    is_dated = single and covariates[0].dated
-    origin = table.context.get(ORIGIN, np.floor(covariates[0].low)) if is_dated else 0.0
+    origin = 0.0
+    if single and covariates[0].dated:
+        origin = np.floor(covariates[0].low) if first_day is None else first_day
     logged = "rate" in names and (named or given_starts(call, table)["rate"] > 0)
     curve = Curve(
         label=f"{call.function}({call.arguments[0]})",

@@ -14,17 +14,12 @@ from fieldfit.families.base import Reference
 from fieldfit.formula.comparisons import check_comparisons
 from fieldfit.formula.syntax import Call, Name, Node, as_written
 from fieldfit.formula.table import Table, alike, is_number
-from fieldfit.model.freeze_curve import (
-    coefficients_first,
-    freeze_curve,
-    power_predictor,
-    power_shift,
-    refuse_too_few,
-)
+from fieldfit.model.freeze_curve import coefficients_first, freeze_curve, refuse_too_few
 from fieldfit.model.imputation import imputed
 from fieldfit.model.known_error import freeze_known_error, read_known_error
 from fieldfit.model.lines import Lines, Side
 from fieldfit.model.measured import Measured, read_measured, with_parameters
+from fieldfit.model.power import power_predictor, power_shift
 from fieldfit.model.readings import Units, units_of
 from fieldfit.model.response import Response, freeze_response
 from fieldfit.model.response_checks import censoring_note, check_response, response_problems

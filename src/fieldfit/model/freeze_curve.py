@@ -15,13 +15,10 @@ from fieldfit.formula.syntax import Call
 from fieldfit.formula.table import as_dates
 from fieldfit.model.lines import Lines
 from fieldfit.model.structure import Predictor
-from fieldfit.priors.choice import WIDTH, Parameter
-from fieldfit.priors.distributions import normal
+from fieldfit.priors.choice import Parameter
 from fieldfit.priors.links import IDENTITY, LOG, Link
 from fieldfit.terms.base import Site
 from fieldfit.terms.linear import Bounded, Linear
-
-POWER_SD = 2.0
 
 
 class FrozenCurve(NamedTuple):
@@ -36,7 +33,7 @@ def freeze_curve(call: Call, lines: Lines, site: Site, means: Array, link: Link)
     for node in covariate_nodes(call):
         site.refuse_latent(node)
     refuse_too_few(len(table), len(lines.parameters) - 1)
-    curve, offset = read_curve(call, table), table.total(lines.mean.offsets)
+    curve, offset = read_curve(call, table, site.space.first_day), table.total(lines.mean.offsets)
     if curve.symbol and curve.covariates[0].dated:
         day = as_dates(np.array(curve.origin)).astype("datetime64[D]")
         site.note(f"{curve.label} counts days from {day}.")
@@ -46,17 +43,13 @@ def freeze_curve(call: Call, lines: Lines, site: Site, means: Array, link: Link)
     chosen = [site.priors.parameter(p) if p.name in alone else p for p in start.defaults]
     parameters, problems = start.within(chosen)
     site.problems += problems
-    return FrozenCurve(
-        curve,
-        {each.name: _reference(each, each.name in curve.logged) for each in parameters},
-        {
-            each.name: (Bounded if each.name in curve.logged else Linear)(
-                each.name, (), (), (each,)
-            )
-            for each in parameters
-            if each.name in alone
-        },
-    )
+    references = {each.name: _reference(each, each.name in curve.logged) for each in parameters}
+    terms = {
+        each.name: (Bounded if each.name in curve.logged else Linear)(each.name, (), (), (each,))
+        for each in parameters
+        if each.name in alone
+    }
+    return FrozenCurve(curve, references, terms)
 
 
 def _reference(parameter: Parameter, logged: bool) -> Reference:
@@ -72,19 +65,6 @@ def refuse_too_few(rows: int, parameters: int) -> None:
             f"There are fewer points than parameters: {counted(rows, 'row')} with a response, and "
             f"{parameters} parameters with those of the residuals. Use a simpler model."
         )
-
-
-def power_shift(means: Array) -> float:
-    """How far log(mu) puts the data from the scale's intercept, as `Term.intercept_shift`."""
-    if means.mean() <= 0:
-        raise InputError("log(mu) needs a positive mean, but the response's average is not.")
-    return float((POWER_SD * np.log(means[means > 0]).mean() / WIDTH) ** 2)
-
-
-def power_predictor(site: Site, start: int) -> Predictor:
-    name = f"{site.prefix}log(mu)"
-    parameter = site.priors.parameter(Parameter(name, normal(0, POWER_SD), 0.0, 1.0))
-    return Predictor(name, (Linear(name, (), (), (parameter,)),), (), start)
 
 
 def coefficients_first(predictors: list[Predictor]) -> list[Predictor]:

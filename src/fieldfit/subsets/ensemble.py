@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from fieldfit import fitting
-from fieldfit.curves.curve import ORIGIN, covariate_nodes
+from fieldfit.curves.curve import covariate_nodes
 from fieldfit.errors import BadRows, InputError, counted, listing
 from fieldfit.formula.table import Table
 from fieldfit.io.atomic import replacing
@@ -156,8 +156,8 @@ def fit_ensemble(
         folder = Path(tempfile.mkdtemp(prefix="fieldfit-"))
         weakref.finalize(ensemble, shutil.rmtree, folder, ignore_errors=True)
     names = [name for name in source.names if name in used or name in plan.columns]
-    context = {**context, **_origin(specification, source, context)}
-    alone = replace(settings, executor=None, progress=False)
+    first_day = _first_day(specification, source, context)
+    alone = replace(settings, executor=None, progress=False, first_day=first_day)
     # Stacking finds rows by their labels, so those are their numbers in the data.
     frames = zip(source.subsets(names, plan.rows), plan.rows, strict=True)
     tasks = (
@@ -192,17 +192,17 @@ def _check_columns(
             table.column(name)
 
 
-def _origin(
+def _first_day(
     specification: Specification, source: Source, context: Mapping[str, Any]
-) -> dict[str, float]:
+) -> float | None:
     """A curve counts dates from the first, which must be the same day in all subsets."""
     lines = specification.lines()
     for node in covariate_nodes(lines.mean.curve) if lines.mean.curve else ():
         names = [name for name in source.names if name in (*node.names(), *lines.response.names())]
         if (table := Table(source.columns(names), context)).is_date(node):
             days = table.numbers(node, missing=True)[~table.blank(lines.response.names())]
-            return {ORIGIN: float(np.floor(np.nanmin(days)))}
-    return {}
+            return float(np.floor(np.nanmin(days)))
+    return None
 
 
 def _folder_and_seed(

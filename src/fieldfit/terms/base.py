@@ -178,12 +178,13 @@ class Term:
 
 @dataclass(frozen=True)
 class Space:
-    """What fields need to know beyond their own rows."""
+    """What fields and curves need to know beyond their own rows."""
 
     crs: object = None
     most_nodes: int = 100_000  # of an automatic mesh
     pilot: Pilot | None = None
     rows: Table | None = None  # all that will be predicted, with or without a response
+    first_day: float | None = None  # of a larger survey, from which a curve counts dates
 
 
 @dataclass
