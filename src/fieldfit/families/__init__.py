@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Callable
 
 from fieldfit.errors import InputError, listing
 from fieldfit.families.base import Family
@@ -30,6 +31,13 @@ FAMILIES: dict[str, Family] = {
     "zero_one_inflated_beta": ZeroOneInflatedBeta(),
     "hurdle_gamma": HurdleGamma(),
 }
+
+
+def families_where(test: Callable[[Family], bool]) -> str:
+    """For a message, such as "family='gaussian' or 'lognormal'". It is empty if there are none."""
+    names = [f"'{name}'" for name, family in FAMILIES.items() if test(family)]
+    either = " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return either and f"family={either}"
 
 
 def family_named(name: str) -> Family:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -32,32 +33,34 @@ FORMS = (
 )
 
 
+class Treatment(NamedTuple):
+    """How the error enters the model, which the formula alone decides."""
+
+    method: str  # "ignore" for independent errors, which have no correlation to follow
+    nugget: bool
+
+    @property
+    def leaves_no_noise(self) -> bool:
+        return self.method == "exact" and not self.nugget
+
+
 @dataclass(frozen=True)
 class Stated:
     """What the call says, before any row is dropped."""
 
     options: Options
-    method: str
+    treatment: Treatment
     given: Node | None
     shape: Matern | Array | sparse.csr_array | None
     row_columns: dict[str, Array]
 
 
-def has_nugget(call: Call) -> bool:
-    return bool(Options(call, {}, OPTIONS, range(3)).typed("nugget", False))
-
-
-def is_correlated(call: Call) -> bool:
-    """As `KnownError.is_correlated` will be."""
+def treatment_of(call: Call) -> Treatment:
     options = Options(call, {}, OPTIONS, range(3))
-    has_shape = bool(call.arguments) or "cov" in options.nodes
-    return has_shape and _method(options) == "exact" and not has_nugget(call)
-
-
-def _method(options: Options) -> str:
-    if (method := str(options.typed("method", "exact"))) not in METHODS:
+    if (method := options.typed("method", "exact")) not in METHODS:
         raise options.error("method", "'exact', 'inflate' or 'ignore'")
-    return method
+    correlated = call.arguments or "cov" in options.nodes
+    return Treatment(method if correlated else "ignore", options.typed("nugget", False))
 
 
 def read_known_error(call: Call, table: Table, response: Node) -> Stated:
@@ -83,7 +86,7 @@ def read_known_error(call: Call, table: Table, response: Node) -> Stated:
     # A row that is only predicted needs no error.
     sds = np.where(np.isnan(sds) & table.blank(response.names()), 0.0, sds)
     columns = {SD.name: sds, PLACE.name: np.arange(len(table))}
-    return Stated(options, _method(options), given, shape, columns)
+    return Stated(options, treatment_of(call), given, shape, columns)
 
 
 def _sds(options: Options, table: Table, key: str) -> tuple[Node | None, Array]:
@@ -111,14 +114,13 @@ def freeze_known_error(
     stated: Stated, site: Site, table: Table, rows: Array
 ) -> tuple[KnownError, Table]:
     """`rows` are those of the table with a response, in their standard order, as in `site`."""
-    sds, nugget = site.table.numbers(SD), has_nugget(stated.options.call)
-    method = "ignore" if stated.shape is None else stated.method
+    sds, (method, nugget) = site.table.numbers(SD), stated.treatment
     inflation = _variance_of_sum(stated, site, sds) / (sds @ sds) if method == "inflate" else 1.0
     typical, places = math.sqrt(inflation * np.mean(sds**2)), np.full(len(table), -1)
     term = None
-    if method == "exact" or nugget:
-        term, places[rows] = _term(stated, site, typical, method == "exact", nugget)
-    text = _description(stated, method, inflation, len(sds))
+    if stated.treatment.leaves_no_noise or nugget:
+        term, places[rows] = _term(stated, site, typical)
+    text = _description(stated, inflation, len(sds))
     known = KnownError(text, stated.given, inflation, typical, term, nugget, stated.shape is None)
     every = table.numbers(SD) * math.sqrt(inflation)
     return known, table.assign({SD.name: np.where(every > 0, every, typical), PLACE.name: places})
@@ -149,9 +151,7 @@ def _variance_of_sum(stated: Stated, site: Site, sds: Array) -> float:
     return total
 
 
-def _term(
-    stated: Stated, site: Site, typical: float, exact: bool, nugget: bool
-) -> tuple[ErrorTerm, Array]:
+def _term(stated: Stated, site: Site, typical: float) -> tuple[ErrorTerm, Array]:
     """With each row's place in it."""
     shape, places = stated.shape, np.arange(len(site.table))
 
@@ -159,12 +159,12 @@ def _term(
         margin = Numbered(PLACE, Operation(("/",), (SD, Literal(typical))), count)
         return LABEL, (margin,), (Parameter(f"{LABEL}.sd", fixed(typical), typical, typical, 0.0),)
 
-    if not exact:
+    if stated.treatment.method != "exact":
         return ErrorTerm(*common(len(places))), places
     if not isinstance(shape, Matern):
         return MatrixError(*common(len(places)), _root(stated, site)), places
     points, places = ordered_places(_points(stated, site))
-    if not nugget and (repeated := np.bincount(places)[places] > 1).any():
+    if stated.treatment.leaves_no_noise and (repeated := np.bincount(places)[places] > 1).any():
         raise InputError(
             f"Some places are repeated, as in {site.table.where(repeated)}. Under "
             f"{stated.options.call} such rows have the very same error, and so cannot differ. Add "
@@ -187,16 +187,16 @@ def _root(stated: Stated, site: Site) -> Array:
     return np.asarray(root)
 
 
-def _description(stated: Stated, method: str, inflation: float, rows: int) -> str:
+def _description(stated: Stated, inflation: float, rows: int) -> str:
     if stated.shape is None:
         return "The response's errors are known, and independent."
     source = "have a known covariance matrix"
     if isinstance(shape := stated.shape, Matern):
         source = f"have a known Matérn correlation (range {shape.range:.4g}, ν = {shape.nu:g})"
-    treatment = {
+    outcomes = {
         "exact": "which the fit follows",
         "ignore": "which the fit ignores, so its intervals are too narrow",
         "inflate": f"for which the fit multiplies their variances by {inflation:.4g}: the "
         f"{rows:,} rows count as {rows / inflation:,.1f}",
     }
-    return f"The response's errors {source}, {treatment[method]}."
+    return f"The response's errors {source}, {outcomes[stated.treatment.method]}."

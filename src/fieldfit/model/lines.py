@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fieldfit.curves.curve import CURVES, parameter_names
-from fieldfit.errors import InputError, choices
+from fieldfit.errors import InputError, choices, listing
+from fieldfit.families import families_where
 from fieldfit.families.base import Family
 from fieldfit.formula.algebra import Product, expand, is_bar, products_of
-from fieldfit.formula.options import Options
 from fieldfit.formula.parser import parse_line
 from fieldfit.formula.syntax import Call, Name, Node, Operation
 from fieldfit.formula.table import check_expression
 from fieldfit.model.censoring import Censoring, read_censoring
-from fieldfit.model.known_error import has_nugget, is_correlated
+from fieldfit.model.known_error import treatment_of
+from fieldfit.residuals.autoregression import ar_options
 from fieldfit.terms import TERMS
 
 _WHOLE_TERMS = (*TERMS, "offset", "measured", "ar", "known_error", *CURVES)
+_NORMAL = families_where(lambda family: family.quadratic)
 LOG_MEAN = Call("log", (Name("mu"),))
 
 
@@ -39,10 +41,7 @@ class Lines:
     parameters: dict[str, Side | None]  # the family's and the curve's; None without a formula
     latents: dict[str, Side]
     power: bool  # the scale's line has log(mu), which is not among its terms
-
-    @property
-    def censoring(self) -> Censoring | None:
-        return read_censoring(call) if (call := self.modifiers.get("censored")) else None
+    censoring: Censoring | None
 
     def response_nodes(self) -> list[Node]:
         """What was observed. Their columns may have blanks."""
@@ -58,10 +57,6 @@ def sort_lines(texts: Sequence[str], family: Family) -> Lines:
     response, modifiers = _response(left, family)
     parameters: dict[str, Side | None] = dict.fromkeys(family.links)
     first = _side(right)
-    if first.ar and not family.quadratic:
-        raise InputError(
-            f"{first.ar} needs family='gaussian'. Otherwise use gp({first.ar.arguments[0]})."
-        )
     for name in parameter_names(first.curve) if first.curve else ():
         if name in parameters:
             raise InputError(f"'{name}' is a parameter of the family. Rename the curve's.")
@@ -89,48 +84,58 @@ def sort_lines(texts: Sequence[str], family: Family) -> Lines:
         elif name and side.measured and name not in parameters:
             latents[name] = side
         else:
-            raise InputError(
-                f"The line for '{target}' must define a covariate by measured(...), or else a "
-                f"parameter of the family or curve. {choices(str(target), rest)}"
-            )
-    if first.ar and latents:
-        raise InputError(
-            f"{first.ar} cannot be combined with measured(), whose true values need independent "
-            f"rows. Use gp({first.ar.arguments[0]}) for the correlation in time."
-        )
-    lines = Lines(response, modifiers, parameters, latents, power)
-    if lines.censoring:
-        _check_censoring(first)
+            raise _unknown_target(target, side, rest)
+    censoring = read_censoring(modifiers["censored"]) if "censored" in modifiers else None
+    lines = Lines(response, modifiers, parameters, latents, power, censoring)
+    if first.ar:
+        _check_ar(first.ar, lines, family)
     if first.known:
         _check_known_error(first.known, lines, family)
     return lines
 
 
-def _check_censoring(mean: Side) -> None:
-    """A censored row's probability is simple only if it has some noise of its own."""
-    if mean.ar:
+def _unknown_target(target: Node, side: Side, parameters: list[str]) -> InputError:
+    owners = families_where(lambda family: str(target) in family.roles)
+    if owners and not side.measured:
+        own = f"Choose from: {listing(parameters)}" if parameters else "This one has only a mean"
+        return InputError(f"The family has no '{target}', which needs {owners}. {own}.")
+    return InputError(
+        f"The line for '{target}' must define a covariate by measured(...), or else a "
+        f"parameter of the family or curve. {choices(str(target), parameters)}"
+    )
+
+
+def _check_ar(call: Call, lines: Lines, family: Family) -> None:
+    ar_options(call, {})
+    instead = f"gp({call.arguments[0]}) for the correlation in time"
+    if not family.quadratic:
         raise InputError(
-            f"{mean.ar} cannot be combined with censored(), which needs independent rows. Use "
-            f"gp({mean.ar.arguments[0]}) for the correlation in time."
+            f"{call} correlates normal residuals, so it needs {_NORMAL}. Otherwise use {instead}."
         )
-    if mean.known and is_correlated(mean.known):
+    if lines.latents:
         raise InputError(
-            f"With censored(), rows need some noise of their own, and {mean.known} leaves none. "
-            "Add nugget=True, or method='inflate'."
+            f"{call} cannot be combined with measured(), whose true values need independent "
+            f"rows. Use {instead}."
+        )
+    if lines.censoring:
+        raise InputError(
+            f"{call} cannot be combined with censored(), which needs independent rows. "
+            f"Use {instead}."
         )
 
 
 def _check_known_error(call: Call, lines: Lines, family: Family) -> None:
     if not family.quadratic:
-        raise InputError(f"{call} needs family='gaussian'.")
+        raise InputError(f"{call} describes normal errors, so it needs {_NORMAL}.")
     if lines.mean.ar or lines.power:
         raise InputError(f"{call} cannot be combined with ar() or log(mu). Remove one of them.")
-    if lines.parameters["sigma"] and not has_nugget(call):
+    treatment = treatment_of(call)
+    if lines.parameters["sigma"] and not treatment.nugget:
         raise InputError(f"{call} replaces sigma. Add nugget=True, or remove sigma's line.")
-    if is_correlated(call) and (lines.mean.curve or lines.latents):
+    if treatment.leaves_no_noise and (lines.mean.curve or lines.latents or lines.censoring):
         raise InputError(
-            f"With a curve or measured(), rows need some noise of their own, and {call} leaves "
-            "none. Add nugget=True, or method='inflate'."
+            "With a curve, measured() or censored(), rows need some noise of their own, and "
+            f"{call} leaves none. Add nugget=True, or method='inflate'."
         )
 
 
@@ -140,15 +145,21 @@ def _response(left: Node, family: Family) -> tuple[Node, dict[str, Call]]:
     modifiers = {}
     for call in (node for part in after for product in products_of(part) for node in product):
         if not isinstance(call, Call) or call.function not in (*family.modifiers, "censored"):
-            raise InputError(
-                f"This family does not take '| {call}'. bounds(low, high) goes with "
-                "the Beta families, trials(n) with family='binomial', and censored() with any."
-            )
+            raise _unknown_modifier(call)
         if call.function in modifiers:
             raise InputError(f"The response has {call.function}() twice. Join them into one.")
         _check_arguments(call)
         modifiers[call.function] = call
     return response, modifiers
+
+
+def _unknown_modifier(node: Node) -> InputError:
+    if owners := families_where(lambda family: _function(node) in family.modifiers):
+        return InputError(f"This family does not take '| {node}', which needs {owners}.")
+    return InputError(
+        f"The response cannot take '| {node}'. After the bar go bounds(low, high), trials(n) "
+        "and censored()."
+    )
 
 
 def _side(right: Node) -> Side:
@@ -165,22 +176,29 @@ def _side(right: Node) -> Side:
         else:
             _check_factors(product)
             linear.append(product)
-    offsets, *single = (
-        [node for node in whole if isinstance(node, Call) and node.function in names]
-        for names in (["offset"], ["measured"], CURVES, ["ar"], ["known_error"])
-    )
+    special = tuple(node for node in whole if _function(node) in TERMS or is_bar(node))
+    calls = [node for node in whole if isinstance(node, Call)]
+    offsets = [call for call in calls if call.function == "offset"]
     if any(len(call.arguments) != 1 or call.keywords for call in offsets):
         raise InputError(f"In '{right}', give offset() one argument.")
-    if any(len(calls) > 1 for calls in single):
-        raise InputError(
-            f"In '{right}', give measured(), a curve, ar() or known_error() once at most."
-        )
-    for call in single[2]:
-        Options(call, {}, "order group", range(1, 2))
-    special = tuple(node for node in whole if _function(node) in TERMS or is_bar(node))
-    measured, curve, ar, known = (next(iter(calls), None) for calls in single)
-    arguments = tuple(call.arguments[0] for call in offsets)
-    return Side(tuple(linear), special, arguments, measured, curve, ar, known)
+
+    def only(*functions: str) -> Call | None:
+        found = [call for call in calls if call.function in functions]
+        if len(found) > 1:
+            raise InputError(
+                f"In '{right}', give measured(), a curve, ar() or known_error() once at most."
+            )
+        return found[0] if found else None
+
+    return Side(
+        tuple(linear),
+        special,
+        offsets=tuple(call.arguments[0] for call in offsets),
+        measured=only("measured"),
+        curve=only(*CURVES),
+        ar=only("ar"),
+        known=only("known_error"),
+    )
 
 
 def _function(node: Node) -> str | None:
