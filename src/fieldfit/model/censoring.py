@@ -37,6 +37,13 @@ class Censoring:
         ]
 
     def read(self, response: Node, table: Table) -> Recorded:
+        """Text is slow to read, so the table keeps the result. Callers get a copy."""
+        if (key := (self, response)) not in table.derived:
+            table.derived[key] = np.array(self._read(response, table))
+        y, side, left, right = table.derived[key].copy()
+        return Recorded(y, side.astype(int), left, right)
+
+    def _read(self, response: Node, table: Table) -> Recorded:
         """A blank limit is no limit, and a blank flag is not set."""
         flagged = _flags(self.when, table) if self.when else np.zeros(len(table), bool)
         table = _without_text(table, response.names(), flagged)
