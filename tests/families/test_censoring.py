@@ -213,3 +213,18 @@ def test_with_a_covariate_measured_with_error(lab):
     data = lab.drop(columns="x").assign(a=readings[0], b=readings[1])
     fit = ff.fit([PLAIN, "x ~ measured(a, b)"], data, seed=1)
     assert_recovers(fit, {"x": 1, "sigma": 0.6, "x.error_sd": 0.5}, sds=3)
+
+
+@pytest.mark.parametrize("inner", ["1 + y", "y + c", "y + 2 / 2", "3 + y - 2"])
+def test_limits_and_predictions_are_of_y_however_a_shift_is_written(lab, inner):
+    plain, other = (
+        ff.fit(f"log({text}) | censored(left=0.8) ~ x", lab, context={"c": 1}, seed=1)
+        for text in ("y + 1", inner)
+    )
+    assert f"Censored: {lab.flag.sum()} rows" in repr(other)
+    assert_allclose(other.predict()["mean"], plain.predict()["mean"])
+
+
+def test_a_reflected_response_is_predicted_as_written(lab):
+    reflected = ff.fit("log(100 - y) ~ x", lab, seed=1).predict()["mean"]
+    assert reflected.mean() == pytest.approx(100 - lab.y.mean(), rel=1e-3)

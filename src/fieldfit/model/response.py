@@ -12,8 +12,8 @@ from fieldfit.errors import BadRows, InputError
 from fieldfit.families.base import Family
 from fieldfit.families.observed import Observed
 from fieldfit.formula.options import Options, numbers
-from fieldfit.formula.syntax import Call, Literal, Node, Operation, as_written
-from fieldfit.formula.table import Table
+from fieldfit.formula.syntax import Call, Node, Operation, as_written
+from fieldfit.formula.table import Table, compares_text
 from fieldfit.io.archive import storable
 from fieldfit.model.censoring import Censoring
 from fieldfit.model.lines import Lines
@@ -159,11 +159,8 @@ def freeze_response(lines: Lines, family: Family, table: Table) -> Response:
                 f"{node} as the response needs family='gaussian'. Other families have a link "
                 f"already; to model the transformed numbers themselves, write I({node})."
             )
-        match node.arguments[0]:
-            case Operation(("+",), (inner, Literal(float() as shift))):
-                return replace(response, expression=inner, transform=node.function, origin=-shift)
-            case inner:
-                return replace(response, expression=inner, transform=node.function)
+        inner, shift = _without_shift(node.arguments[0], table)
+        return replace(response, expression=inner, transform=node.function, origin=-shift)
     if family.transform:
         label = f"{family.transform}({response.label})"
         return replace(response, label=label, transform=family.transform)
@@ -177,3 +174,19 @@ def freeze_response(lines: Lines, family: Family, table: Table) -> Response:
         Options(call, table.context, "", range(1, 2))
         return replace(response, trials=call.arguments[0])
     return response
+
+
+def _without_shift(node: Node, table: Table) -> tuple[Node, float]:
+    """y and c of y + c, in whatever order they are written. A reflection c − y stays whole."""
+    if not (isinstance(node, Operation) and node.operators[0] in ("+", "-")):
+        return node, 0.0
+    signs, parts, shift = [], [], 0.0
+    for sign, part in [("+", node.operands[0]), *node.steps()]:
+        if compares_text(part) or any(table.constant(name) is None for name in part.names()):
+            signs.append(sign)
+            parts.append(part)
+        else:
+            shift += float(table.numbers(part)[0]) * (1 if sign == "+" else -1)
+    if signs[:1] != ["+"]:
+        return node, 0.0
+    return Operation(tuple(signs[1:]), tuple(parts)) if signs[1:] else parts[0], shift
