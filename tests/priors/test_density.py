@@ -3,9 +3,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate
 
-from fieldfit import priors
+from fieldfit import InputError, priors
 from fieldfit.compiled import kernel
 from fieldfit.priors.density import constrain, log_density, unconstrain
+from fieldfit.priors.distributions import as_prior
 from fieldfit.terms.smooth import ANISOTROPY
 from tests.engines.twin import distribution
 
@@ -68,7 +69,15 @@ def test_nothing_lies_outside_the_support(prior, lower):
 
 
 @each_prior
-@each_limit
+def test_draws_come_from_the_part_above_a_positive_limit(prior):
+    drawn = prior.draw(4_000, 1.0, np.random.default_rng(0))
+    assert drawn.min() > 1
+    shares = np.mean(drawn[:, None] < quantiles(prior, 1.0), axis=0)
+    assert_allclose(shares, SHARES, atol=4 * 0.5 / np.sqrt(len(drawn)))
+
+
+@each_prior
+@pytest.mark.parametrize("lower", [-np.inf, 0.0, 1.0])
 def test_quantiles(prior, lower):
     found = [prior.quantile(share, lower) for share in SHARES]
     assert_allclose(found, quantiles(prior, lower), rtol=1e-8, atol=1e-12)
@@ -132,3 +141,11 @@ def test_continuous_stand_in_rounds_to_the_equally_likely_values():
 def test_other_priors_are_continuous_already(prior):
     assert prior.continuous() == prior
     assert_allclose(prior.nearest(SHARES), SHARES, rtol=0)
+
+
+def test_a_lognormal_is_printed_and_read_with_its_median():
+    text = "lognormal(log(120), 0.7)"
+    assert str(priors.lognormal(np.log(120), 0.7)) == text
+    assert as_prior(text).parameters == pytest.approx((np.log(120), 0.7))
+    with pytest.raises(InputError, match="'mean' must be a finite number"):
+        as_prior("lognormal(log(0), 1)")

@@ -13,10 +13,12 @@ from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
 from fieldfit.formula.options import constant
 from fieldfit.formula.parser import parse_expression
-from fieldfit.formula.syntax import Call
+from fieldfit.formula.syntax import Call, Node
 from fieldfit.io.archive import storable
 from fieldfit.priors import density as shapes
 from fieldfit.priors.density import Density
+
+MOST_LOG = 700  # whose exponential does not overflow
 
 
 @storable
@@ -25,7 +27,11 @@ class Prior:
     parameters: tuple[float, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.kind}({', '.join(f'{value:.4g}' for value in self.parameters)})"
+        """As it could be typed. A lognormal shows its median, which is in the user's units."""
+        words = [f"{value:.4g}" for value in self.parameters]
+        if self.kind == "lognormal" and abs(self.parameters[0]) < MOST_LOG:
+            words[0] = f"log({math.exp(self.parameters[0]):.4g})"
+        return f"{self.kind}({', '.join(words)})"
 
     @property
     def is_fixed(self) -> bool:
@@ -65,21 +71,22 @@ class Prior:
         if d.shape in (shapes.NORMAL, shapes.STUDENT):
             df = c if d.shape == shapes.STUDENT else math.inf
             return a - b * special.stdtrit(df, (1 - p) * special.stdtr(df, (a - lower) / b))
+        if lower > d.lower:
+            log_kept = self.log_integral(lower, math.inf) - self.log_integral(d.lower, math.inf)
+            p = 1 - (1 - p) * math.exp(log_kept)
         if d.shape == shapes.LOGNORMAL:
-            return np.exp(np.minimum(a + b * special.ndtri(p), 700))
+            return np.exp(np.minimum(a + b * special.ndtri(p), MOST_LOG))
         if d.shape == shapes.POWER:
             power = np.maximum(special.gammaincinv((a + 1) / c, p if c > 0 else 1 - p) / b, 1e-300)
             return power ** (1 / c)
         if d.shape == shapes.BETA:
-            width = d.upper - d.lower
-            cut = special.betainc(a + 1, b + 1, min(max((lower - d.lower) / width, 0), 1))
-            return d.lower + width * special.betaincinv(a + 1, b + 1, cut + p * (1 - cut))
+            return d.lower + (d.upper - d.lower) * special.betaincinv(a + 1, b + 1, p)
         return math.nan * p
 
     def draw(self, count: int, lower: float, rng: np.random.Generator) -> Array:
         """From the part above `lower`. Gammas and betas have far quicker ways than quantiles."""
         d = self.density()
-        if d.shape == shapes.POWER:
+        if d.shape == shapes.POWER and lower <= d.lower:
             return (rng.standard_gamma((d.a + 1) / d.c, count) / d.b) ** (1 / d.c)
         if d.shape == shapes.BETA and lower <= d.lower:
             return d.lower + (d.upper - d.lower) * rng.beta(d.a + 1, d.b + 1, count)
@@ -205,7 +212,11 @@ def flat() -> Prior:
 
 
 _BY_NAME: dict[str, Callable[..., Prior]] = {
-    name: globals()[name] for name in _SHAPES if name in globals()
+    make.__name__: make
+    for make in (
+        *(normal, student_t, lognormal, gamma, inverse_gamma, variance_inverse_gamma),
+        *(pc_sd, pc_range, beta, uniform, flat, fixed),
+    )
 }
 
 
@@ -219,8 +230,8 @@ def as_prior(given: object) -> Prior:
     if call.function not in _BY_NAME:
         raise InputError(f"There is no prior '{call.function}'. {choices(call.function, _BY_NAME)}")
     make = _BY_NAME[call.function]
-    arguments = [constant(node, {}) for node in call.arguments]
-    keywords = {name: constant(node, {}) for name, node in call.keywords}
+    arguments = [_argument(node) for node in call.arguments]
+    keywords = {name: _argument(node) for name, node in call.keywords}
     try:
         return make(*arguments, **keywords)
     except TypeError:
@@ -228,3 +239,11 @@ def as_prior(given: object) -> Prior:
         raise InputError(
             f"Cannot read the prior '{given}'. Write {call.function}({wanted})."
         ) from None
+
+
+def _argument(node: Node) -> Any:
+    match node:
+        case Call("log", (inner,), ()):
+            median = constant(inner, {})
+            return math.log(median) if isinstance(median, float) and median > 0 else math.nan
+    return constant(node, {})

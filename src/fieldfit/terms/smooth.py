@@ -8,7 +8,7 @@ square of the penalised part, whatever the number of basis functions.
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,9 @@ from fieldfit.priors.choice import WIDTH, Parameter
 from fieldfit.priors.distributions import Prior
 from fieldfit.terms import penalties
 from fieldfit.terms.base import Anchors, Grid, Site, Term
-from fieldfit.terms.by import read_by
+from fieldfit.terms.by import By, read_by
 from fieldfit.terms.footprint import footprint, outside
-from fieldfit.terms.margins import Levels, Margin, product
+from fieldfit.terms.margins import copy_of_row, product
 from fieldfit.terms.spline import Spline
 
 MIN_DISTINCT = 4
@@ -34,6 +34,7 @@ MAX_COEFFICIENTS = 50_000
 # The sd of a constraint, as a share of the predictor's scale. Any smaller, and rounding in the
 # precision matrix would reach the weakest priors.
 CONSTRAINT = 1e-5
+CYCLES = (7, 12, 24, 52, 60, 360)  # of weekdays, months, hours, weeks, minutes and degrees
 ANISOTROPY = Prior("equally_likely", (0.05, 0.95, 11))
 
 
@@ -56,7 +57,7 @@ class Smooth(Term):
         found = super().extrapolated(table)
         names = ", ".join(as_written(margin.expression) for margin in self.margins)
         far = outside(
-            self.footprints, _copy_of_row(self.margins[:1], table), _shares(self.splines(), table)
+            self.footprints, copy_of_row(self.margins, table), _shares(self.splines(), table)
         )
         return found | {f"({names})": far & ~np.any([*found.values()], axis=0)}
 
@@ -95,13 +96,8 @@ class Smooth(Term):
         )
 
 
-def _copy_of_row(by_margins: Sequence[Margin], table: Table) -> Array:
-    by_level = by_margins and isinstance(by_margins[0], Levels)
-    return by_margins[0].read(table) if by_level else np.zeros(len(table), np.intp)
-
-
-def _footprints(splines: list[Spline], by_margins: list[Margin], table: Table) -> Array:
-    copy, shares = _copy_of_row(by_margins, table), _shares(splines, table)
+def _footprints(splines: list[Spline], by: By, table: Table) -> Array:
+    copy, shares = copy_of_row([*by.margins, *splines], table), _shares(splines, table)
     parts = pd.DataFrame(shares.T).groupby(copy)
     return np.array([footprint(part.to_numpy().T) | splines[0].cyclic for _, part in parts])
 
@@ -141,26 +137,24 @@ def _smooth(options: Options, site: Site, default_count: int) -> Term:
         raise InputError(f"{options.call} needs two different covariates.")
     counts = _counts(options, default_count)
     splines = [_spline(node, k, options, site) for node, k in zip(arguments, counts, strict=True)]
-    by, by_margins, label, per = read_by(options, site)
-    if math.prod(margin.size for margin in [*by_margins, *splines]) > MAX_COEFFICIENTS:
+    by = read_by(options, site)
+    if by.copies * math.prod(counts) > MAX_COEFFICIENTS:
         raise InputError(f"{options.call} has more than {MAX_COEFFICIENTS:,} coefficients.")
-    hyperparameters = [site.sd(label, per)]
+    hyperparameters = [site.sd(by.label, by.multiplier)]
     if len(splines) > 1:
-        omega = Parameter(f"{label}.anisotropy", ANISOTROPY, 0.5, 1.0, 0.0, 1.0)
+        omega = Parameter(f"{by.label}.anisotropy", ANISOTROPY, 0.5, 1.0, 0.0, 1.0)
         hyperparameters.append(site.priors.parameter(omega))
     variance = np.sum(1 / _eigenvalues(splines).mean(axis=0)) / math.prod(counts)
     free = list(_free_parts(splines, site))
-    sds = [
-        _free_sd(key, site.scale / per, stretch, by, by_margins, site) for key, _, stretch in free
-    ]
+    sds = [_free_sd(key, spread, by, site) for key, _, spread in free]
     return Smooth(
-        label,
-        (*by_margins, *splines),
+        by.label,
+        (*by.margins, *splines),
         tuple(hyperparameters),
         1.0 if site.priors.classic and site.classic_coefficient else float(variance),
         np.array([reader for _, reader, _ in free]),
         np.column_stack(sds),
-        _footprints(splines, by_margins, site.table),
+        _footprints(splines, by, site.table),
     )
 
 
@@ -178,7 +172,7 @@ def _spline(node: Node, count: int, options: Options, site: Site) -> Spline:
     if not isinstance(node, Name):
         site.refuse_latent(node)
     x = site.table.numbers(node)
-    if (found := len(np.unique(x))) < MIN_DISTINCT:
+    if (found := len(values := np.unique(x))) < MIN_DISTINCT:
         raise InputError(
             f"'{as_written(node)}' has only {found} distinct value(s), and {options.call} needs at "
             f"least {MIN_DISTINCT}. "
@@ -189,7 +183,10 @@ def _spline(node: Node, count: int, options: Options, site: Site) -> Spline:
             )
         )
     low, high, cyclic = float(x.min()), float(x.max()), options.value("cyclic", False)
-    if not isinstance(cyclic, bool):
+    if cyclic is True:
+        high = low + _period(values)
+        site.note(f"In {options.call}, the period is {high - low:.6g}.")
+    elif cyclic is not False:
         period = options.numbers("cyclic", None)
         ends = np.array([0, period]) if period.ndim == 0 else period
         if ends.shape != (2,) or ends[0] >= ends[1]:
@@ -198,6 +195,12 @@ def _spline(node: Node, count: int, options: Options, site: Site) -> Spline:
     return Spline(
         node, low, high, site.latent_in(node), site.table.is_date(node), count, cyclic is not False
     )
+
+
+def _period(values: Array) -> float:
+    """Sorted values' span, unless they stop one step short of a cycle, as months 1 to 12 do."""
+    span, step = float(np.ptp(values)), float(np.diff(values).min())
+    return span + step if span not in CYCLES and span + step in CYCLES else span
 
 
 def _free_parts(
@@ -228,28 +231,22 @@ def _free_parts(
             yield frozenset(nodes), direction / (direction @ direction), max(math.prod(spreads), 1)
 
 
-def _free_sd(
-    key: frozenset[Node],
-    scale: float,
-    spread: float,
-    by: Node | None,
-    by_margins: list[Margin],
-    site: Site,
-) -> Array:
+def _free_sd(key: frozenset[Node], spread: float, by: By, site: Site) -> Array:
     """A free part's prior sd per level of `by`: a constraint where another term already fits it."""
+    scale = site.scale / by.multiplier
     sd = WIDTH * scale * spread
     if site.priors.classic and site.classic_coefficient:
         is_flat = site.classic_coefficient.kind == "flat"
         sd = math.inf if is_flat else site.classic_coefficient.parameters[1]
     elif not key and frozenset() not in site.claimed:
         sd = math.hypot(sd, WIDTH * site.centre * scale / site.scale)
-    sds = np.full(by_margins[0].size if by_margins else 1, sd)
-    own = key | {by} if by else key
+    sds = np.full(by.copies, sd)
+    own = key | {by.node} if by.node else key
     if own in site.claimed:
         sds[:] = CONSTRAINT * scale
-    elif by_margins and isinstance(by_margins[0], Levels) and key in site.claimed:
+    elif by.is_factor and key in site.claimed:
         sds[0] = CONSTRAINT * scale  # the first level is the reference for the others
     site.claimed.add(own)
-    if by_margins and isinstance(by_margins[0], Levels):
+    if by.is_factor:
         site.claimed.add(key)
     return sds
