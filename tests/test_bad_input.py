@@ -178,3 +178,18 @@ def test_faulty_questions_to_a_fit(trial):
 def test_misspelt_numbers_do_not_become_a_factor(trial, spell):
     with pytest.raises(ff.InputError, match=r"'clay' should be numeric.*C\(clay\)"):
         quick("yield ~ clay", trial.assign(clay=(10 * trial.ph).map(spell)))
+
+
+@pytest.mark.parametrize("column", ["clay", "carbon", "east"])
+def test_a_code_for_no_data_is_not_fitted(column):
+    soil = ff.datasets.simulate_soil(60)
+    soil.loc[7, column] = -9999
+    with pytest.raises(ff.InputError, match=f"'{column}' is -9999 in row 7, .* no data"):
+        ff.fit("carbon ~ clay + gp(east, north)", soil)
+
+
+def test_a_label_or_a_lone_count_of_999_is_no_code():
+    rng = np.random.default_rng(0)
+    data = {"plot": np.tile([1, 2, 3, 999], 10), "weeds": np.r_[999, rng.poisson(30, 39)]}
+    fit = ff.fit("weeds ~ (1 | plot)", data, family="negative_binomial", engine="mcmc", seed=1)
+    assert len(fit.data) == 40

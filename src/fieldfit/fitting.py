@@ -1,7 +1,7 @@
 """From a model and data to a result: read, freeze, build, run an engine, check."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
-from fieldfit.engines.base import Breakdown, Engine, Guess, Job, Mixture, Sample
+from fieldfit.engines.base import Breakdown, Engine, Guess, Job, Mixture, Report, Sample
 from fieldfit.engines.laplace import Laplace
 from fieldfit.engines.laplace.pilot import pilot
 from fieldfit.engines.mcmc import MCMC
@@ -24,6 +24,7 @@ from fieldfit.io.frames import frame_crs
 from fieldfit.io.tables import as_frame
 from fieldfit.linalg import one_thread
 from fieldfit.model.built import build
+from fieldfit.model.codes import refuse_codes
 from fieldfit.model.copies import refuse_copies
 from fieldfit.model.freeze import Frozen, freeze
 from fieldfit.model.rows import standard_order
@@ -46,7 +47,7 @@ ENGINES: dict[str, tuple[type[Engine], ...]] = {
 MAX_PILOTS = 6
 TAKE_OVER_NODES = 3  # times as many as the engine would choose for itself
 
-Report = Callable[[str, int, int], None]
+_Attempt = tuple[Structure, Sample | Mixture]
 
 
 @dataclass(frozen=True)
@@ -93,28 +94,27 @@ class _Task:
     order: int = 0  # of an ar(order="auto")
 
     def result(self, engines: list[Engine]) -> Result:
-        crs = frame_crs(self.frame)
+        crs, executor = frame_crs(self.frame), self.settings.executor
         frozen = self._freeze(space := Space(crs, engines[0].most_nodes))
         _refuse_improper(frozen)
+        refuse_codes(frozen.structure, frozen.table)
         refuse_copies(frozen.structure, frozen.table)
         engine, *reserves = _able(engines, frozen)
         if engine.most_nodes != space.most_nodes and _is_adaptive(frozen.structure):
             frozen = self._freeze(space := Space(crs, engine.most_nodes))
         rows = frozen.table.take(standard_order(frozen.table, frozen.columns))
-        try:
-            frozen, sample = self._run(engine, frozen, space, rows)
-            doubt = sample.problems[0].message if sample.problems else None
-        except Breakdown:
-            if not (reserves and _can_take_over(reserves[0], frozen.structure)):
-                raise
-            doubt = "It found no mode."
-        notes = frozen.notes
+        frozen, guess = self._piloted(engine, frozen, space, rows)
+
+        def attempt(each: Engine) -> _Attempt:
+            own = (frozen, guess) if each is engine else self._piloted(each, frozen, space, rows)
+            structure, seeds = own[0].structure, np.random.SeedSequence(self._seed)
+            job = Job(structure, build(structure, rows), seeds, executor, self.report, own[1])
+            return structure, each.run(job)
+
         reserves = [each for each in reserves[:1] if _can_take_over(each, frozen.structure)]
-        if doubt and reserves:
-            notes += (f"MCMC took over from the {type(engine).__name__} engine. {doubt}",)
-            frozen, sample = self._run(engine := reserves.pop(), frozen, space, rows)
-        parts = frozen.structure, frozen.table, frozen.columns, sample, (engine, *reserves)
-        result = Result(self.specification, *parts, self._seed, notes, problems=())
+        (structure, sample), left, notes = _in_turn([engine, *reserves], attempt)
+        parts = structure, frozen.table, frozen.columns, sample, left, self._seed
+        result = Result(self.specification, *parts, frozen.notes + notes, problems=())
         problems = (*frozen.problems, *checks.problems(result, rows), *sample.problems)
         return replace(result, problems=problems)
 
@@ -126,21 +126,41 @@ class _Task:
         missing, space = self.settings.missing, replace(space, first_day=self.settings.first_day)
         return freeze(self.specification, self.frame, self.context, missing, space, self.order)
 
-    def _run(
+    def _piloted(
         self, engine: Engine, frozen: Frozen, space: Space, rows: Table
-    ) -> tuple[Frozen, Sample | Mixture]:
-        """Pilot fits come first, until the automatic meshes suit the fitted ranges."""
+    ) -> tuple[Frozen, Guess]:
+        """Make pilot fits until the automatic meshes suit the fitted ranges."""
         guess: Guess = {}
-        wants_start = engine.wants_start and _field_nodes(frozen.structure) > 0
+        wants_start = _wants_start(engine, frozen.structure)
         for count in range(MAX_PILOTS):
             if not (_is_adaptive(frozen.structure) or (count == 0 and wants_start)):
                 break
             built = build(frozen.structure, rows)
             found, guess = pilot(frozen.structure, built, guess, self.report, wants_start)
             frozen = self._freeze(replace(space, pilot=found))
-        built, seeds = build(frozen.structure, rows), np.random.SeedSequence(self._seed)
-        job = Job(frozen.structure, built, seeds, self.settings.executor, self.report, guess)
-        return frozen, engine.run(job)
+        return frozen, guess
+
+
+def _in_turn(
+    engines: Sequence[Engine], attempt: Callable[[Engine], _Attempt]
+) -> tuple[_Attempt, tuple[Engine, ...], tuple[str, ...]]:
+    """The first result that passes its engine's check, or else the last engine's.
+
+    With it come the engines from that one on, and a note on any that gave way.
+    """
+    engine, *reserves = engines
+    try:
+        _, sample = found = attempt(engine)
+        if not (sample.problems and reserves):
+            return found, tuple(engines), ()
+        doubt = sample.problems[0].message
+    except Breakdown:
+        if not reserves:
+            raise
+        doubt = "It found no mode."
+    found, left, notes = _in_turn(reserves, attempt)
+    names = [type(each).__name__ for each in engines]
+    return found, left, (f"{names[1]} took over from the {names[0]} engine. {doubt}", *notes)
 
 
 def refit(result: Result, hidden: Array, seed: np.random.SeedSequence, report: Report) -> Result:
@@ -156,12 +176,14 @@ def refit(result: Result, hidden: Array, seed: np.random.SeedSequence, report: R
         names = [name for name in result.columns if name not in own]
         order = np.r_[order, np.flatnonzero(is_hidden)[standard_order(rest, names)]]
     built = build(structure, result.table.take(order), is_hidden[order])
-    for engine in result.engines:
-        wants_start = engine.wants_start and _field_nodes(structure) > 0
-        guess = pilot(structure, built, {}, report, True)[1] if wants_start else {}
-        sample = engine.run(Job(structure, built, seed, None, report, guess))
-        if not sample.problems:
-            break
+
+    def attempt(engine: Engine) -> _Attempt:
+        guess = (
+            pilot(structure, built, {}, report, True)[1] if _wants_start(engine, structure) else {}
+        )
+        return structure, engine.run(Job(structure, built, seed, None, report, guess))
+
+    (_, sample), *_ = _in_turn(result.engines, attempt)
     table = result.table if structure.latents else training
     return replace(result, table=table, sample=sample, problems=sample.problems)
 
@@ -180,6 +202,10 @@ def _is_adaptive(structure: Structure) -> bool:
 
 def _field_nodes(structure: Structure) -> int:
     return sum(term.size for term, _, _ in structure.placed() if term.positions() is not None)
+
+
+def _wants_start(engine: Engine, structure: Structure) -> bool:
+    return engine.wants_start and _field_nodes(structure) > 0
 
 
 def _can_take_over(engine: Engine, structure: Structure) -> bool:

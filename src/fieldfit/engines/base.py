@@ -18,6 +18,7 @@ from fieldfit.problem import Problem
 
 # For some hyperparameters, by their names: the curvature of their log posterior in a pilot fit.
 Guess = Mapping[tuple[str, ...], Array]
+Report = Callable[[str, int, int], None]  # the stage, and how much of it is done of how much
 
 
 @storable
@@ -64,7 +65,7 @@ class Job:
     built: Built
     seed: np.random.SeedSequence
     executor: Executor | None
-    report: Callable[[str, int, int], None]  # the stage, and how much of it is done of how much
+    report: Report
     guess: Guess  # if there was a pilot, the parameters' typical values are its mode
 
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from fieldfit.arrays import Array, Matrix, Vector, floats
-from fieldfit.compiled import Record, view, widest_vectors
+from fieldfit.compiled import Record, view
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.distributions import Prior, lognormal, student_t
 from fieldfit.priors.links import Link
@@ -44,7 +44,6 @@ class Rows(Record):
 @view
 def by_order(loop: Callable[[Rows, int], None], rows: Rows, order: int) -> None:
     """Compile an `inlined` loop once for each order, so that it has no branches and vectorises."""
-    widest_vectors()
     if order == DENSITY:
         loop(rows, DENSITY)
     elif order == SCORE:

@@ -35,8 +35,8 @@ def _odds_and_precision(logit: float, log_phi: float) -> tuple[float, float]:
 
 @inlined
 def _rows(rows: Rows, order: int) -> None:
-    widest_vectors()
     logs, eta, out, score, weight = rows.extra, rows.eta, rows.log_density, rows.score, rows.weight
+    widest_vectors()
     for i in range(len(out)):
         odds, phi = _odds_and_precision(eta[0, i], eta[1, i])
         rest = 1 / (1 + odds)

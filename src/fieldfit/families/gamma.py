@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fieldfit.arrays import Array, Vector
-from fieldfit.compiled import inlined, kernel
+from fieldfit.compiled import inlined, kernel, widest_vectors
 from fieldfit.compiled.incomplete import gammainc, gammaincc
 from fieldfit.compiled.special import clamp, exp, gamma_functions, log
 from fieldfit.families.base import (
@@ -32,6 +32,7 @@ def _log_shape(eta: float) -> float:
 @inlined
 def _rows(rows: Rows, order: int) -> None:
     logs, eta, out, score, weight = rows.extra, rows.eta, rows.log_density, rows.score, rows.weight
+    widest_vectors()
     for i in range(len(out)):
         log_phi, log_ratio = _log_shape(eta[1, i]), logs[0, i] - eta[0, i]
         phi, ratio = exp(log_phi), exp(clamp(log_ratio, -500.0, 500.0))

@@ -24,8 +24,8 @@ from fieldfit.priors.links import IDENTITY, LOG
 
 @inlined
 def _rows(rows: Rows, order: int) -> None:
-    widest_vectors()
     y, eta, out, score, weight = rows.y, rows.eta, rows.log_density, rows.score, rows.weight
+    widest_vectors()
     for i in range(len(y)):
         residual, precision = y[i] - eta[0, i], exp(-2 * eta[1, i])
         squared = precision * residual * residual

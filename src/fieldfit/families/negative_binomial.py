@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from fieldfit.arrays import Array, Vector
-from fieldfit.compiled import inlined, kernel
+from fieldfit.compiled import inlined, kernel, widest_vectors
 from fieldfit.compiled.incomplete import betainc
 from fieldfit.compiled.special import clamp, exp, gamma_functions, log
 from fieldfit.families.base import SCORE, WEIGHT, Reference, Role, Rows, by_order
@@ -32,6 +32,7 @@ def _log_shape(eta: float) -> float:
 def _rows(rows: Rows, order: int) -> None:
     y, log_factorial, eta = rows.y, rows.extra, rows.eta
     out, score, weight = rows.log_density, rows.score, rows.weight
+    widest_vectors()
     for i in range(len(y)):
         log_phi = _log_shape(eta[1, i])
         phi, logit = exp(log_phi), clamp(eta[0, i] - log_phi, -500.0, 500.0)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from fieldfit.arrays import Array, Vector
-from fieldfit.compiled import inlined, kernel
+from fieldfit.compiled import inlined, kernel, widest_vectors
 from fieldfit.compiled.special import exp, log
 from fieldfit.families.base import FAINT, SCORE, WEIGHT, Reference, Rows
 from fieldfit.priors.choice import Parameter
@@ -32,6 +32,7 @@ def either(logit: float, if_so: float, if_not: float) -> float:
 def add_outcomes(rows: Rows, line: int, successes: Vector, trials: Vector) -> None:
     """Add their log probability to the rows', and write the score and weight of their line."""
     eta, out, score, weight = rows.eta[line], rows.log_density, rows.score[line], rows.weight[line]
+    widest_vectors()
     for i in range(len(out)):
         logit = eta[i]
         odds = exp(-abs(logit))  # of the less likely outcome, so that nothing overflows

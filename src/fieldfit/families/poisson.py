@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from fieldfit.arrays import Array, Vector
-from fieldfit.compiled import kernel
+from fieldfit.compiled import kernel, widest_vectors
 from fieldfit.compiled.incomplete import gammainc, gammaincc
 from fieldfit.compiled.special import exp
 from fieldfit.families.base import Family, Faults, Reference, Role, Rows, count_faults
@@ -17,6 +17,7 @@ from fieldfit.priors.links import LOG
 def evaluate(rows: Rows, order: int) -> None:
     y, log_factorial, eta = rows.y, rows.extra, rows.eta
     out, score, weight = rows.log_density, rows.score, rows.weight
+    widest_vectors()
     for i in range(len(y)):
         mu = exp(eta[0, i])
         out[i] = y[i] * eta[0, i] - mu - log_factorial[0, i]

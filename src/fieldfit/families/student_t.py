@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from fieldfit.arrays import Array, Vector
-from fieldfit.compiled import inlined, kernel
+from fieldfit.compiled import inlined, kernel, widest_vectors
 from fieldfit.compiled.incomplete import stdtr
 from fieldfit.compiled.special import clamp, exp, gamma_functions, log
 from fieldfit.errors import InputError
@@ -41,6 +41,7 @@ def _degrees(eta: float) -> float:
 @inlined
 def _rows(rows: Rows, order: int) -> None:
     y, eta, out, score, weight = rows.y, rows.eta, rows.log_density, rows.score, rows.weight
+    widest_vectors()
     for i in range(len(y)):
         inverse_sd, nu = exp(-eta[1, i]), _degrees(eta[2, i])
         z = clamp((y[i] - eta[0, i]) * inverse_sd, -1e100, 1e100)

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from fieldfit.arrays import Array, Vector
-from fieldfit.compiled import inlined, kernel
+from fieldfit.compiled import inlined, kernel, widest_vectors
 from fieldfit.compiled.special import clamp, exp, log
 from fieldfit.families import poisson
 from fieldfit.families.base import FAINT, SCORE, WEIGHT, Reference, Role, Rows, by_order
@@ -21,6 +21,7 @@ from fieldfit.priors.links import LOG, LOGIT
 def _rows(rows: Rows, order: int) -> None:
     y, log_factorial, eta = rows.y, rows.extra, rows.eta
     out, score, weight = rows.log_density, rows.score, rows.weight
+    widest_vectors()
     for i in range(len(y)):
         log_mu = clamp(eta[0, i], -700.0, 230.0)
         mu, odds = exp(log_mu), exp(clamp(eta[1, i], -300.0, 300.0))

@@ -4,7 +4,6 @@ import base64
 import functools
 import io
 import warnings
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fieldfit.engines.base import Report
 from fieldfit.errors import counted
 from fieldfit.plots.catalogue import PLOTS
 from fieldfit.plots.request import NotApplicable, Request
@@ -41,7 +41,7 @@ class Plot(NamedTuple):
     gaps: list[str]
 
 
-def sections(result: Result, report: Callable[[str, int, int], None]) -> dict[str, list[Plot]]:
+def sections(result: Result, report: Report) -> dict[str, list[Plot]]:
     request, found = Request(result, priors=True), {heading: list[Plot]() for heading in SECTIONS}
     wanted = [
         (heading, name, caption)

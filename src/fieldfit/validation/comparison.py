@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
+from fieldfit.engines.base import Report
 from fieldfit.errors import InputError, counted
-from fieldfit.fitting import Report
 from fieldfit.linalg import one_thread
 from fieldfit.posterior.criteria import pointwise, totals
 from fieldfit.posterior.items import Items

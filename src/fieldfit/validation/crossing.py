@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array
+from fieldfit.engines.base import Report
 from fieldfit.errors import InputError, counted, listing
-from fieldfit.fitting import Report
 from fieldfit.linalg import one_thread
 from fieldfit.posterior.residuals import step_shares
 from fieldfit.posterior.result import Result

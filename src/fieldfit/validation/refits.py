@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldfit import fitting
+from fieldfit.engines.base import Report
 from fieldfit.linalg import one_thread
 from fieldfit.posterior import serial
 from fieldfit.posterior.effects import Draws
@@ -38,13 +39,13 @@ class Refitter:
     level: float
     seed: int
 
-    def __call__(self, fold: Fold, report: fitting.Report = lambda *_: None) -> Outcome:
+    def __call__(self, fold: Fold, report: Report = lambda *_: None) -> Outcome:
         with one_thread():
             if self.around and (mixture := refit_nearby(self.around, fold)):
                 return self.outcome("refitted nearby", [mixture])
             return self.in_full(fold, report)
 
-    def in_full(self, fold: Fold, report: fitting.Report) -> Outcome:
+    def in_full(self, fold: Fold, report: Report) -> Outcome:
         seeds = np.random.SeedSequence(self.seed, spawn_key=(fold.number,))
         refitted = fitting.refit(self.result, fold.hidden, seeds, report)
         refitted = replace(refitted, seed=self.seed)

@@ -7,7 +7,7 @@ family's other predictors. Each is mapped to the real line, and a `position` is 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy import linalg
 
 from fieldfit.arrays import Array, Matrix, Vector, floats
 from fieldfit.compiled import Record, helper, kernel, vectors
+from fieldfit.engines.base import Report
 from fieldfit.engines.laplace.modes import KnownModes
 from fieldfit.families.base import STALE, WEIGHT
 from fieldfit.linalg import Analysis, selected_inverse, solve
@@ -56,7 +57,7 @@ class Marginal:
         others: Sequence[Component],
         analysis: Analysis,
         free: Sequence[Named],
-        report: Callable[[str, int, int], None],
+        report: Report,
     ) -> None:
         self._report, self.calls = report, 0
         self._modes = KnownModes()

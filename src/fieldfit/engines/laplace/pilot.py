@@ -1,11 +1,11 @@
 """The search for the hyperparameters' mode, which meshes and samplers also use as a pilot fit."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from fieldfit.engines.base import Guess
+from fieldfit.engines.base import Guess, Report
 from fieldfit.engines.laplace import scope
 from fieldfit.engines.laplace.marginal import NO_MODE, Marginal
 from fieldfit.engines.laplace.peak import Peak, climb, sharpen
@@ -15,10 +15,10 @@ from fieldfit.model.approximation import follow_values
 from fieldfit.model.built import Built, settle
 from fieldfit.model.component import refuse_exact_fit
 from fieldfit.model.ordering import analysis_of
-from fieldfit.model.structure import Predictor, Structure
+from fieldfit.model.structure import Named, Predictor, Structure
 from fieldfit.terms.base import Pilot
 
-Report = Callable[[str, int, int], None]
+HELD = 1e30  # a precision
 
 
 def marginal_of(
@@ -27,14 +27,22 @@ def marginal_of(
     built: Built,
     report: Report,
     analysis: Analysis | None = None,
+    held: Sequence[Named] = (),
 ) -> Marginal:
-    """For one of a likelihood's predictors. Only the mean's takes in the others' coefficients."""
+    """For one of a likelihood's predictors. Only the mean's takes in the others' coefficients.
+
+    Newton's steps leave the `held` coefficients alone. The first of them becomes a hyperparameter.
+    """
     own, others = predictors[line], predictors[1:] if line == 0 else ()
     by_start = {(each.start, each.size): each for each in built.components}
     component, *siblings = (by_start[each.start, each.size] for each in (own, *others))
     free = scope.hyperparameters(own, others)
     if len(free) > scope.MAX_HYPERPARAMETERS:
         free = scope.hyperparameters(own, ())
+    if held:
+        stiff = component.anchor_precision.copy()
+        stiff[[each.position - own.start for each in held]] = HELD  # the diagonal comes first
+        component.anchor_precision, free = stiff, [*free, held[0]]
     analysis = analysis or analysis_of(own, component.rows, component.columns)
     for each in built.components:
         follow_values(each)
@@ -77,7 +85,10 @@ def pilot(
                 line or not predictor.size
             ):
                 continue
-            marginal = marginal_of(predictors, line, built, report)
+            held = (
+                _scale_coefficients(structure) if structure.composed and predictors is own else []
+            )
+            marginal = marginal_of(predictors, line, built, report, held=held)
             peak = first_peak(marginal, guess)
             if sharp and marginal.free:
                 marginal((peak := sharpen(marginal, peak)).position)
@@ -91,6 +102,19 @@ def pilot(
         if term.hyperparameters
     )
     return found, guess
+
+
+def _scale_coefficients(structure: Structure) -> list[Named]:
+    """The linear ones beside a composed mean. At a joint mode, a field would fit rows exactly."""
+    scales = structure.predictors[1 : len(structure.family.links)]
+    return [
+        named
+        for each in (*scales, *structure.predictors[len(structure.links) :])
+        for named in each.named()
+        if named.position < each.start + each.size
+        and named.parameter
+        and not named.parameter.prior.is_fixed
+    ]
 
 
 def _informed(predictor: Predictor, marginal: Marginal) -> dict[str, float]:

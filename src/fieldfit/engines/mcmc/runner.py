@@ -1,13 +1,13 @@
 """Running chains side by side, with progress and a prompt stop on Ctrl-C."""
 
 import contextlib
-from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from fieldfit.engines.base import Report
 from fieldfit.engines.mcmc.chain import Chain, Stretch
 from fieldfit.linalg import one_thread
 
@@ -18,7 +18,7 @@ POLL_SECONDS = 0.1
 class Runner:
     chains: list[Chain]
     executor: Executor
-    report: Callable[[str, int, int], None]
+    report: Report
 
     def warm_up(self, sweeps: int) -> None:
         """Tune for so many more sweeps, and keep nothing."""

@@ -96,6 +96,7 @@ def _propose(step: TruthStep, near: bool, rng: np.random.Generator) -> None:
     truth, mean, sd, noise = step.latent.truth, step.mean, step.sd, step.chance
     vectors.copy(step.previous, truth)
     fill_normal(noise, rng)
+    widest_vectors()
     stride, memory = step.stride, step.memory
     for u in range(len(truth)):
         fresh = sd[u] * noise[u]
@@ -134,6 +135,7 @@ def log_ratios(step: TruthStep, ratio: Vector) -> None:
 
 @helper
 def _choose(kept: Vector, tried: Vector, margin: Vector) -> None:
+    widest_vectors()
     for i in range(len(kept)):
         new, old = tried[i], kept[i]
         kept[i] = new if margin[i] > 0 else old
