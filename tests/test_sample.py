@@ -398,3 +398,19 @@ def test_the_command_labels_parts(survey, tmp_path, capsys):
 def test_the_command_refuses(survey, capsys, flags, message):
     assert run(["sample", "survey.csv", *flags.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_weights_that_were_sorted_apart_from_their_rows_are_refused():
+    plots = pd.DataFrame(UNIFORM[:100], columns=["x", "y"]).assign(area=np.arange(100.0, 0, -1))
+    ordered, chances = plots.sort_values("area"), plots["area"] / plots["area"].sum() * 5
+    for call in (
+        lambda: ff.sample.balanced(ordered, 5, weights=plots["area"]),
+        lambda: ff.sample.balanced(ordered, probabilities=chances),
+        lambda: ff.sample.balance(ordered, [0, 1, 2, 3, 4], chances),
+    ):
+        with pytest.raises(ff.InputError, match="row labels in another order"):
+            call()
+    own, plain = ordered["area"], ordered["area"].to_numpy()
+    assert np.array_equal(
+        *(ff.sample.balanced(ordered, 5, seed=1, weights=w) for w in (own, plain))
+    )

@@ -146,3 +146,48 @@ def test_blank_values_leave_their_cells_blank():
 def test_refusals(call, message):
     with pytest.raises(ff.InputError, match=message):
         call()
+
+
+def in_utm():
+    east, north = (GRID[:600] * 100 + (500_000, 5_300_000)).T
+    return pd.DataFrame({"E": east, "N": north, "z": np.linspace(1, 2, 600)})
+
+
+def test_a_map_s_own_coordinates_go_before_variables_called_x_and_y():
+    points = in_utm().assign(x=lambda rows: rows.z, y=lambda rows: rows.z**2)
+    points.attrs = {"crs": "EPSG:32633", "crs_columns": [["E"], ["N"]]}
+    error, coords = ff.Matern(1, 30), points[["E", "N"]].to_numpy()
+    assert ff.inflation(error, points) == ff.inflation(error, coords)
+    assert len(ff.upscale(points, cell=50, error=1).cells) == 30
+    assert np.array_equal(*(ff.sample.balanced(each, 20, seed=1) for each in (points, coords)))
+
+
+def test_block_means_are_not_transposed_if_north_is_named_first():
+    cells = ff.upscale(in_utm(), coords=["N", "E"], cell=50, error=1, crs=32633).cells
+    assert cells.attrs["crs_columns"] == [["E"], ["N"]]
+    assert cells.equals(ff.upscale(in_utm(), coords=["E", "N"], cell=50, error=1).cells)
+
+
+def test_block_means_recover_a_utm_zone_from_degrees():
+    points = in_utm().rename(columns={"E": "x", "N": "y"})
+    to_degrees = pyproj.Transformer.from_crs(32633, 4326, always_xy=True)
+    points["lon"], points["lat"] = to_degrees.transform(points.x, points.y)
+    assert ff.upscale(points, cell=50, error=1).cells.attrs["crs"] == "EPSG:32633"
+
+
+def test_degrees_cannot_be_restated_as_metres():
+    points = pd.DataFrame({"x": 15 + GRID[:, 0] / 1000, "y": 48 + GRID[:, 1] / 1000})
+    points.attrs = {"crs": "EPSG:4326"}
+    with pytest.raises(ff.InputError, match="in WGS 84, but crs= says WGS 84 / UTM zone 33N"):
+        ff.upscale(points, cell=50, error=1, crs=32633)
+
+
+def test_variances_that_were_sorted_apart_from_their_rows_are_refused():
+    points = in_utm()
+    with pytest.raises(ff.InputError, match="error= has the table's row labels in another order"):
+        ff.upscale(points[::-1], coords=["E", "N"], cell=50, error=points.z)
+
+
+def test_a_bad_seed_is_named():
+    with pytest.raises(ff.InputError, match="seed= must be a whole number"):
+        ERROR.simulate(GRID[:5], seed=-1)

@@ -10,7 +10,8 @@ from scipy import sparse, spatial
 
 from fieldfit.errors import InputError
 from fieldfit.geo.elements import elements
-from fieldfit.geo.mesh import MAX_NODES, Mesh
+from fieldfit.geo.mesh import Mesh
+from fieldfit.geo.mesh_checks import MAX_NODES
 from fieldfit.io import archive
 
 SQUARE = [[0, 0], [1, 0], [1, 1], [0, 1]]

@@ -18,7 +18,7 @@ from fieldfit.errors import InputError, choices, listing
 from fieldfit.formula.table import label
 from fieldfit.geo.cells import USUAL_NAMES
 from fieldfit.geo.evidence import recovered_attrs
-from fieldfit.geo.positions import coordinate_pairs, is_north_first
+from fieldfit.geo.positions import coordinate_pairs, east_first
 from fieldfit.io.frames import frame_crs
 from fieldfit.io.tables import as_frame
 
@@ -104,7 +104,7 @@ def _log(name: str, frame: pd.DataFrame, options: Options, notes: list[str]) -> 
 def _coordinates(name: str, frame: pd.DataFrame, given: list[str]) -> list[str]:
     """Loggers differ, so one that lacks the given names may have usual ones."""
     if given and all(column in frame for column in given):
-        return given[::-1] if is_north_first(given, frame_crs(frame)) else given
+        return east_first(given, frame_crs(frame))
     if pairs := coordinate_pairs(frame):
         return pairs[0]
     raise InputError(

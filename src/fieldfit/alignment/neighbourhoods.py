@@ -26,7 +26,7 @@ class Search:
 
     @functools.cached_property
     def tree(self) -> Any:
-        return spatial.cKDTree(self.points, balanced_tree=False, compact_nodes=False)
+        return spatial.KDTree(self.points, leafsize=16, balanced_tree=False, compact_nodes=False)
 
     @functools.cached_property
     def places(self) -> Array:

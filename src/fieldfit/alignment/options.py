@@ -3,10 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 from fieldfit.errors import InputError, choices
+from fieldfit.geo.arguments import checked_length, is_number
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,18 @@ class Options:
     max_distance: float | None
 
     def __post_init__(self) -> None:
-        _check_length("cell", self.cell)
+        checked_length(self.cell, "cell")
         if self.max_distance is not None:
-            _check_length("max_distance", self.max_distance)
+            checked_length(self.max_distance, "max_distance")
         _check_choice("method", self.method, ["nearest", "mean"])
         _check_choice("covariance", self.covariance, ["mean", "readings"])
         if len(self.coords) not in (0, 2):
             raise InputError("coords= must name two different columns, such as ('lon', 'lat').")
         if not isinstance(self.by, str | None):
             raise InputError(f"by= must be the name of one column, not {self.by!r}.")
-        if (count := self.neighbours) is not None and not (_is(count, Integral) and count > 0):
+        if (count := self.neighbours) is not None and not (
+            is_number(count, Integral) and count > 0
+        ):
             raise InputError(f"neighbours= must be a whole number of at least 1, not {count!r}.")
         if self.method == "mean" and (self.neighbours or self.max_distance):
             raise InputError(
@@ -62,7 +65,7 @@ def _range(name: str, ends: Any) -> tuple[float, float]:
     try:
         low, high = ends
         low, high = -math.inf if low is None else low, math.inf if high is None else high
-        if _is(low, Real) and _is(high, Real) and low <= high:
+        if is_number(low) and is_number(high) and low <= high:
             return float(low), float(high)
     except (TypeError, ValueError):
         pass
@@ -70,15 +73,6 @@ def _range(name: str, ends: Any) -> tuple[float, float]:
         f"The valid range of '{name}' must be two numbers (low, high), or None for an open end, "
         f"not {ends!r}."
     )
-
-
-def _is(value: object, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
-
-
-def _check_length(keyword: str, value: float) -> None:
-    if not (_is(value, Real) and 0 < value < math.inf):
-        raise InputError(f"{keyword}= must be a length, as a number above 0, not {value!r}.")
 
 
 def _check_choice(keyword: str, value: object, known: list[str]) -> None:

@@ -12,7 +12,7 @@ from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.geo.cells import Plane, plane_for
 from fieldfit.geo.positions import Positions
-from fieldfit.geo.projection import crs_of, read_crs
+from fieldfit.geo.projection import crs_of, read_crs, systems_differ
 from fieldfit.io.frames import frame_crs
 
 METRES_PER_DEGREE = 111_000
@@ -31,7 +31,7 @@ def placed(log: Log, points: Array, crs: object) -> Placed:
     """`points` are those of the rows in use."""
     own = frame_crs(log.frame)
     plane = plane_for(points, log.coords, own if crs_of(log.coords, own) else crs)
-    return Placed(log, plane, box_of(points)[:, :: -1 if plane.latitude_first else 1])
+    return Placed(log, plane, box_of(points)[:, plane.east_first])
 
 
 def box_of(points: Array) -> Array:
@@ -43,12 +43,12 @@ def common_plane(logs: list[Placed], options: Options) -> Plane:
     for first, second in itertools.combinations(logs, 2):
         _refuse_mixed(first, second)
     degrees = logs[0].plane.degrees
-    _refuse_apart(logs, options.cell / (METRES_PER_DEGREE if degrees else 1))
+    _refuse_distant(logs, options.cell / (METRES_PER_DEGREE if degrees else 1))
     asked = crs_of(columns.PLANE, options.crs)
     if degrees and asked and not read_crs(asked).is_geographic:
         return Plane(asked, degrees)
     for each in logs:
-        if asked and _differ(own := _system(each), asked):
+        if systems_differ(own := each.plane.given_crs, asked):
             raise InputError(
                 f"crs= is {asked}, but '{each.log.name}' is in {own}. Leave out crs=, or convert "
                 "the survey first."
@@ -58,29 +58,21 @@ def common_plane(logs: list[Placed], options: Options) -> Plane:
     return Plane(next((each.plane.crs for each in logs if each.plane.crs), None))
 
 
-def _system(log: Placed) -> str | None:
-    return log.plane.degrees or log.plane.crs
-
-
-def _differ(first: str | None, second: str | None) -> bool:
-    return bool(first and second and not read_crs(first).equals(read_crs(second), True))
-
-
 def _refuse_mixed(first: Placed, second: Placed) -> None:
     systems = [
         f"'{each.log.name}' is in {'degrees' if each.plane.degrees else 'lengths'} "
-        f"({_system(each) or 'no known CRS'})"
+        f"({each.plane.given_crs or 'no known CRS'})"
         for each in (first, second)
     ]
     mixed = bool(first.plane.degrees) != bool(second.plane.degrees)
-    if mixed or _differ(_system(first), _system(second)):
+    if mixed or systems_differ(first.plane.given_crs, second.plane.given_crs):
         raise InputError(
             f"The surveys mix coordinate systems: {' but '.join(systems)}. Convert them to one "
             "CRS first, as with GeoPandas' to_crs. If both are GPS degrees, give crs=4326."
         )
 
 
-def _refuse_apart(logs: list[Placed], slack: float) -> None:
+def _refuse_distant(logs: list[Placed], slack: float) -> None:
     """By their boxes, before a lattice is stretched over the gap."""
 
     def meet(first: Placed, second: Placed) -> bool:
@@ -105,5 +97,5 @@ def boundary_on(plane: Plane, first: Placed, boundary: Any) -> Any:
     """A polygon on the plane. One without a CRS of its own is in the first log's coordinates."""
     from fieldfit.geo.coverage import bounded  # Shapely is slow to import
 
-    names = first.log.coords[:: -1 if first.plane.latitude_first else 1]
-    return bounded(boundary, Positions(names, first.box, plane.degrees or plane.crs), plane)
+    names = first.log.coords[first.plane.east_first]
+    return bounded(boundary, Positions(names, first.box, plane.given_crs), plane)

@@ -12,7 +12,7 @@ from fieldfit.alignment.logs import MOST_LEVELS, Log
 from fieldfit.alignment.mistakes import no_data_codes, refuse_strays, strays
 from fieldfit.alignment.options import Options
 from fieldfit.alignment.placing import boundary_on, common_plane, placed
-from fieldfit.alignment.positions import merged
+from fieldfit.alignment.repeats import merged
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, counted, listing
 from fieldfit.formula.table import label, ordered_codes

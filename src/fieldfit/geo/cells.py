@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
+from fieldfit.geo.arguments import checked_length
 from fieldfit.geo.projection import Projection, crs_of, projection_for, read_crs
 
 USUAL_NAMES = (
@@ -43,15 +43,24 @@ class Plane(NamedTuple):
     degrees: str | None = None  # the data's CRS, if that is another
     latitude_first: bool = False
 
+    @property
+    def given_crs(self) -> str | None:
+        return self.degrees or self.crs
+
+    @property
+    def east_first(self) -> slice:
+        """Puts the data's two axes in the order of a map, or back."""
+        return slice(None, None, -1 if self.latitude_first else 1)
+
     def from_given(self, given: Array) -> Array:
         if not self.degrees:
             return given
-        return transformed(given[:, :: -1 if self.latitude_first else 1], self.degrees, self.crs)
+        return transformed(given[:, self.east_first], self.degrees, self.crs)
 
     def to_given(self, points: Array) -> Array:
         if not self.degrees:
             return points
-        return transformed(points, self.crs, self.degrees)[:, :: -1 if self.latitude_first else 1]
+        return transformed(points, self.crs, self.degrees)[:, self.east_first]
 
 
 def plane_for(given: Array, names: Sequence[str], crs: object) -> Plane:
@@ -99,9 +108,7 @@ class Cells:
     @staticmethod
     def covering(points: Array, size: object) -> "Cells":
         """Its lines lie on multiples of `size`, so that lattices of one size coincide."""
-        if isinstance(size, bool) or not (isinstance(size, Real) and 0 < float(size) < math.inf):
-            raise InputError(f"cell= must be a cell's side, as a number above 0, not {size!r}.")
-        side, low, high = float(size), points.min(axis=0), points.max(axis=0)
+        side, low, high = checked_length(size, "cell"), points.min(axis=0), points.max(axis=0)
         first, last = np.floor(np.array([low, high]) / side + ON_THE_LINE)
         if not (count := math.prod((last - first + 1).tolist())) <= MAX_CELLS:
             width, height = high - low

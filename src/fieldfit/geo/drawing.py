@@ -14,7 +14,7 @@ from matplotlib.typing import ColorType
 
 from fieldfit.arrays import Array, distinct, row_keys
 from fieldfit.errors import InputError, counted
-from fieldfit.geo.mesh_checks import finite_points
+from fieldfit.geo.arguments import finite_points
 from fieldfit.geo.projection import projection_for
 
 BLUE = "#0072B2"
@@ -39,6 +39,20 @@ class _FewTicks(MaxNLocator):
         room = int(np.clip(self.axis.get_tick_space() // 1.6, fewest, 4))
         self.set_params(nbins=room, min_n_ticks=min(room, 2), steps=[1, 2, 2.5, 5, 10])
         return super().__call__()
+
+
+def one_axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        return plt.figure(layout="constrained").add_subplot()
+    if not isinstance(ax, Axes):
+        raise InputError("ax= must be one Matplotlib Axes.")
+    return ax
+
+
+def keep_dollars(ax: Axes) -> None:
+    """A column's name on an axis is text, and not a formula."""
+    for label in (ax.xaxis.label, ax.yaxis.label):
+        label.set_parse_math("$" not in label.get_text())
 
 
 def figure_of(ax: Axes) -> Figure:
@@ -79,15 +93,11 @@ def mesh_figure(vertices: Array, triangles: Array, points: Any, ax: Axes | None)
     places = None if points is None else finite_points(points, "`points`")
     projection = None if places is None else projection_for(places, names, None)
     order = slice(None, None, -1 if projection and projection.latitude_first else 1)
-    if ax is None:
-        ax = plt.figure(layout="constrained").add_subplot()
-    elif not isinstance(ax, Axes):
-        raise InputError("ax= must be one Matplotlib Axes.")
+    ax = one_axes(ax)
     draw_edges(ax, vertices[:, order], triangles)
     if places is not None:
         draw_places(ax, places[:, order])
     as_map(ax, names[order], projection.latitude if projection else None)
     ax.set_title(mesh_size(vertices, triangles))
-    for label in (ax.xaxis.label, ax.yaxis.label):
-        label.set_parse_math("$" not in label.get_text())
+    keep_dollars(ax)
     return figure_of(ax)

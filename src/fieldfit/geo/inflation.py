@@ -10,8 +10,9 @@ from scipy import fft, sparse
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.geo.covariance import correlation
-from fieldfit.geo.matern import Matern, planar_points
+from fieldfit.geo.matern import Matern
 from fieldfit.geo.pair_sums import MOST_EXACT, pair_sums
+from fieldfit.geo.points import planar_points
 
 OFF_GRID = 1e-6  # in steps
 SPARSEST_GRID = 10  # nodes for each point

@@ -13,13 +13,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import threadpoolctl
 from scipy import linalg, sparse, spatial
 
 from fieldfit.arrays import Array
 from fieldfit.geo.conditionals import condition, new_conditionals
 from fieldfit.geo.covariance import JITTER, correlation_at_logs, log_distances
 from fieldfit.geo.waves import Waves, wave_noise
+from fieldfit.linalg.threads import one_thread
 
 # λ and log σ are parabolas through ranges this far apart in log. Those ranges are fixed, so that
 # a draw does not depend on which other draws are asked for.
@@ -46,7 +46,7 @@ class Kriging(NamedTuple):
         """(new place, draw), from `fitted` as (fitted place, draw)."""
         out, normals = np.empty((len(new), len(ranges))), wave_noise(noise)
         # On many small products, NumPy's and SciPy's threads spend their time awaiting each other.
-        with _thread_pools().limit(limits=1):
+        with one_thread():
             for start in range(0, len(new), MOST_AT_ONCE):
                 part = slice(start, start + MOST_AT_ONCE)
                 means, residuals = self._parts(new[part], fitted, ranges, normals)
@@ -104,11 +104,6 @@ class Kriging(NamedTuple):
             return Weights(matrix.toarray() if crowded else matrix, -np.log(own[:, 0]))
 
         return used, weights
-
-
-@functools.cache
-def _thread_pools() -> Any:
-    return threadpoolctl.ThreadpoolController()
 
 
 def _interpolated(around: list[Weights], t: Array, fitted: Array) -> tuple[Array, Array]:

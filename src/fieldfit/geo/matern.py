@@ -10,15 +10,12 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import spsolve_triangular
 
 from fieldfit.arrays import Array, distinct, row_keys
-from fieldfit.errors import InputError, counted
-from fieldfit.geo.cells import usual_names
+from fieldfit.errors import InputError
+from fieldfit.geo.arguments import Seed, generator
 from fieldfit.geo.conditionals import condition, new_conditionals
 from fieldfit.geo.covariance import JITTER, MAX_SMOOTHNESS, correlation_matrix
-from fieldfit.geo.mesh_checks import numeric_columns
 from fieldfit.geo.neighbours import coarse_to_fine, earlier_neighbours
-from fieldfit.geo.projection import projection_for
-from fieldfit.io.frames import frame_crs
-from fieldfit.io.tables import as_frame
+from fieldfit.geo.points import planar_points
 
 MAX_DENSE = 15_000  # rows of a matrix
 MOST_SIMULATED_EXACTLY = 4_000
@@ -55,10 +52,10 @@ class Matern:
             )
         return self.sd**2 * correlation_matrix(points, points, self.range, self.nu)
 
-    def simulate(self, coords: Any, seed: int | np.random.Generator | None = None) -> Array:
+    def simulate(self, coords: Any, seed: Seed = None) -> Array:
         """One field with a mean of 0. Beyond 4,000 places it is Vecchia's approximation."""
         places, of_point = ordered_places(planar_points(coords))
-        noise = np.random.default_rng(seed).standard_normal(len(places))
+        noise = generator(seed).standard_normal(len(places))
         if len(places) <= MOST_SIMULATED_EXACTLY:
             return np.asarray(self.sd * (self._root(places) @ noise)[of_point])
         return np.asarray(self.sd * spsolve_triangular(self.whitener(places, 0), noise)[of_point])
@@ -89,26 +86,3 @@ def ordered_places(points: Array) -> tuple[Array, Array]:
     numbers, first = distinct(row_keys(*points.T))
     order = coarse_to_fine(points[first]) if len(first) > 1 else np.zeros(1, int)
     return points[first][order], np.argsort(order)[numbers]
-
-
-def planar_points(coords: Any) -> Array:
-    if isinstance(coords, list | tuple | np.ndarray):
-        names, crs = list[str](), None
-        if not len(coords):
-            raise InputError("coords must have at least one point.")
-        coords = np.reshape(coords, (-1, 1)) if np.isscalar(coords[0]) else coords
-        width = min(np.size(coords[0]), 2)
-    else:
-        frame = as_frame(coords.to_frame() if hasattr(coords, "to_frame") else coords)
-        names = usual_names(frame) if frame.shape[1] > 2 else list(frame)
-        coords, crs, width = frame[names] if names else frame, frame_crs(frame), len(names) or 2
-    points = numeric_columns(coords, width, "coords")
-    if not len(points):
-        raise InputError("coords must have at least one point.")
-    if (blank := ~np.isfinite(points).all(axis=1)).any():
-        raise InputError(
-            f"{' and '.join(names) or 'coords'} must have no blank or infinite values, unlike "
-            f"{counted(blank.sum(), 'row')}, first row {blank.argmax()} (the first row is 0)."
-        )
-    projection = projection_for(points, names, crs) if names else None
-    return projection.to_plane(points) if projection else points

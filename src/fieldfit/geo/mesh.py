@@ -8,15 +8,14 @@ import numpy as np
 from fieldfit.arrays import Array, shared
 from fieldfit.errors import InputError, counted
 from fieldfit.geo import locating
-from fieldfit.geo.mesh_checks import MAX_NODES, check_rim, checked_arrays, numeric_columns
+from fieldfit.geo.arguments import numeric_columns
+from fieldfit.geo.mesh_checks import check_rim, checked_arrays
 from fieldfit.geo.triangles import sides
 from fieldfit.io.archive import storable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-__all__ = ["MAX_NODES", "Mesh", "unchecked_mesh"]
 
 
 @storable

@@ -6,6 +6,8 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, counted
+from fieldfit.geo.arguments import finite_points as finite_points
+from fieldfit.geo.arguments import numeric_columns
 from fieldfit.geo.locating import RIM_TOLERANCE, Index, locate
 from fieldfit.geo.triangles import (
     as_complex,
@@ -19,32 +21,6 @@ from fieldfit.geo.triangles import (
 MAX_NODES = 1_000_000
 FLAT = 1e-12  # a triangle's area over its longest side squared
 REMAKE = "Repair the mesh, or make one with Mesh.build."
-
-
-def numeric_columns(values: Any, columns: int, name: str) -> Array:
-    """A fresh float array of shape (row, columns)."""
-    wanted = f"{name} must be a table of numbers with {columns} columns"
-    try:
-        if hasattr(values, "isna"):  # pandas' own missing value does not convert by itself
-            values = values.to_numpy(float, na_value=np.nan)
-        array = np.array(values, dtype=float, order="C")
-    except (TypeError, ValueError):
-        raise InputError(f"{wanted}. Check it for text and for rows of unequal length.") from None
-    if array.ndim != 2 or array.shape[1] != columns:
-        remedy = " Transpose it." if array.ndim == 2 and len(array) == columns else ""
-        raise InputError(f"{wanted}, but its shape is {array.shape}.{remedy}")
-    return array
-
-
-def finite_points(values: Any, name: str) -> Array:
-    points = numeric_columns(values, 2, name)
-    if not np.isfinite(points).all():
-        rows = np.flatnonzero(~np.isfinite(points).all(axis=1))
-        raise InputError(
-            f"{name} has missing or infinite values in {counted(len(rows), 'row')}, first at row "
-            f"{rows[0]}. Give every row two coordinates."
-        )
-    return points
 
 
 def checked_arrays(vertices: Any, triangles: Any) -> tuple[Array, Array]:

@@ -1,15 +1,15 @@
 """From the arguments of `Mesh.build` to a mesh."""
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
-from fieldfit.geo.mesh import MAX_NODES, Mesh
-from fieldfit.geo.mesh_checks import finite_points
+from fieldfit.geo.arguments import finite_points, is_number
+from fieldfit.geo.mesh import Mesh
+from fieldfit.geo.mesh_checks import MAX_NODES
 from fieldfit.geo.meshing import MeshPlan, is_transect
 from fieldfit.geo.projection import Projection, crs_of, projection_for
 from fieldfit.geo.regions import planar_boundary
@@ -71,7 +71,7 @@ def _coordinates(coords: Any) -> tuple[Array, list[str], object]:
 
 def _lengths(value: Any, name: str, most: int = 2) -> list[float]:
     values = list(value) if np.iterable(value) else [value]
-    numeric = all(isinstance(v, Real) and not isinstance(v, bool) for v in values)
+    numeric = all(map(is_number, values))
     if not (numeric and 1 <= len(values) <= most and all(0 <= v < math.inf for v in values)):
         pair = ", or a pair (inner, outer)" if most == 2 else ""
         raise InputError(f"{name}= must be a finite length that is not negative{pair}: {value!r}.")

@@ -16,7 +16,8 @@ from fieldfit.geo import node_count, outlines
 from fieldfit.geo.extension import surroundings
 from fieldfit.geo.grading import Grading, fine_zone, grading
 from fieldfit.geo.lattice import Runs
-from fieldfit.geo.mesh import MAX_NODES, Mesh, unchecked_mesh
+from fieldfit.geo.mesh import Mesh, unchecked_mesh
+from fieldfit.geo.mesh_checks import MAX_NODES
 from fieldfit.geo.outlines import Outline, outline_of
 from fieldfit.geo.simplifying import essential
 from fieldfit.geo.triangles import as_complex, rim_sides, side_ends

@@ -34,7 +34,7 @@ class Forest(Record):
     reach: float
 
 
-def reach_of(nu: float, negligible: float = NEGLIGIBLE) -> float:
+def reach_of(nu: float, negligible: float) -> float:
     """The distance, in ranges, beyond which the correlation is negligible."""
     distances = np.geomspace(0.1, 400, 300)
     return float(distances[np.argmax(correlation(distances, 1.0, nu) < negligible)])

@@ -8,7 +8,7 @@ import shapely
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
-from fieldfit.geo.mesh_checks import numeric_columns
+from fieldfit.geo.arguments import numeric_columns
 from fieldfit.geo.projection import read_crs
 from fieldfit.geo.shapes import in_crs
 from fieldfit.io.tables import as_frame

@@ -9,9 +9,9 @@ import pandas as pd
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
+from fieldfit.geo.arguments import numeric_columns
 from fieldfit.geo.cells import USUAL_NAMES, plane_for, transformed, usual_names
-from fieldfit.geo.mesh_checks import numeric_columns
-from fieldfit.geo.projection import crs_of, read_crs
+from fieldfit.geo.projection import crs_of, read_crs, systems_differ
 from fieldfit.io.frames import FrameCRS, frame_crs
 
 EAST, NORTH = {"x", "e", "east", "easting"}, {"y", "n", "north", "northing"}
@@ -63,8 +63,7 @@ def positions_of(points: Array, names: list[str], crs: object) -> Positions:
     if not np.isfinite(points).all(axis=1).any():
         return Positions(names, points, crs_of(names, crs))
     plane = plane_for(points, names, crs)
-    order = slice(None, None, -1 if plane.latitude_first else 1)
-    return Positions(names[order], points[:, order], plane.degrees or plane.crs)
+    return Positions(names[plane.east_first], points[:, plane.east_first], plane.given_crs)
 
 
 def is_degrees(usual_pair: Sequence[str]) -> bool:
@@ -76,6 +75,10 @@ def is_north_first(names: Sequence[str], crs: object = None) -> bool:
         return crs.axes(names) == ["y", "x"]
     words = [set(re.findall("[a-z]+", name.lower())) for name in names]
     return bool(words[0] & NORTH and words[-1] & EAST)
+
+
+def east_first(names: list[str], crs: object) -> list[str]:
+    return names[::-1] if is_north_first(names, crs) else names
 
 
 def checked_pair(coords: Sequence[str], frame: pd.DataFrame) -> list[str]:
@@ -104,7 +107,7 @@ def shapes_crs(frame: pd.DataFrame) -> str | None:
 
 def converted(points: Array, source: object, target: object) -> Array:
     """Unchanged unless both systems are known, and differ."""
-    if source is None or target is None or read_crs(source).equals(read_crs(target), True):
+    if not systems_differ(source, target):
         return points
     import pyproj
 

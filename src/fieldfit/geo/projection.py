@@ -96,8 +96,23 @@ def crs_of(names: Sequence[str], crs: object) -> str | None:
     return None if crs is None else str(read_crs(crs).to_string())
 
 
+def systems_differ(first: object, second: object) -> bool:
+    """Whether both are known and are not the same, whatever the order of their axes."""
+    if first is None or second is None:
+        return False
+    return not read_crs(first).equals(read_crs(second), ignore_axis_order=True)
+
+
+def refuse_restating(own: str | None, stated: object) -> None:
+    if systems_differ(own, stated):
+        raise InputError(
+            f"The coordinates are in {read_crs(own).name}, but crs= says {read_crs(stated).name}. "
+            "It states their system and does not convert them, so leave it out."
+        )
+
+
 def refuse_other_crs(fitted: str | None, new: str | None) -> None:
-    if fitted and new and fitted != new and not read_crs(fitted).equals(new, True):
+    if fitted and new and fitted != new and systems_differ(fitted, new):
         raise InputError(
             f"The new coordinates are in {read_crs(new).name}, but the fit's are in "
             f"{read_crs(fitted).name}. Convert them first, as with .to_crs({fitted!r})."

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fieldfit.errors import InputError
-from fieldfit.geo.mesh_checks import finite_points
+from fieldfit.geo.arguments import finite_points
 from fieldfit.geo.projection import Projection, read_crs
 from fieldfit.geo.shapes import in_crs
 

@@ -34,9 +34,9 @@ def _simplified(outline: Outline, points: Array, shortest: float) -> Array:
     for (first, last), is_shell in zip(bounds, shells, strict=True):
         ring = outline.points[first : last + 1]
         is_speck = np.hypot(*np.ptp(ring, axis=0)) < shortest
-        if is_shell:
-            empty = is_speck and len(outside(shapely.polygons(ring), points)) == len(points)
-        if not (empty or (is_speck and not is_shell)):
+        if is_shell:  # an islet without a point goes, and so do the holes that follow it
+            in_islet = is_speck and len(outside(shapely.polygons(ring), points)) == len(points)
+        if not (in_islet or (is_speck and not is_shell)):
             kept[first + _ring_corners(ring, shortest)] = True
     return kept
 

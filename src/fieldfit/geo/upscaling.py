@@ -12,12 +12,14 @@ from scipy import linalg, sparse, spatial
 
 from fieldfit.arrays import Array
 from fieldfit.errors import FitWarning, InputError, choices, listing
-from fieldfit.geo.cells import Cells, plane_for, usual_names
+from fieldfit.geo.arguments import finite_points, refuse_other_order
+from fieldfit.geo.cells import Cells, plane_for
+from fieldfit.geo.evidence import recovered_attrs
 from fieldfit.geo.inflation import covariance_matrix
 from fieldfit.geo.matern import Matern
-from fieldfit.geo.mesh_checks import finite_points
 from fieldfit.geo.pair_sums import EXACTLY_NEGLIGIBLE, MOST_EXACT, NEGLIGIBLE, pair_sums, reach_of
-from fieldfit.geo.positions import checked_pair
+from fieldfit.geo.positions import checked_pair, coordinate_pairs, east_first
+from fieldfit.geo.projection import crs_of, refuse_restating
 from fieldfit.io.frames import frame_crs, map_attrs
 from fieldfit.io.tables import as_frame
 
@@ -58,7 +60,11 @@ def upscale(
         crs: The coordinates' reference system.
     """
     frame = as_frame(data)
+    refuse_other_order(error, data, "error")
+    if crs is None:
+        frame.attrs = recovered_attrs(frame)
     names = coordinate_names(frame, coords)
+    refuse_restating(crs_of(names, frame_crs(frame)), crs)
     given = finite_points(frame[names], "The coordinates")
     plane = plane_for(given, names, frame_crs(frame) if crs is None else crs)
     lattice = Cells.covering(points := plane.from_given(given), cell)
@@ -84,9 +90,10 @@ def upscale(
 
 
 def coordinate_names(frame: pd.DataFrame, coords: Sequence[str] | None) -> list[str]:
-    if coords is None and not (coords := usual_names(frame)):
+    """East is first."""
+    if coords is None and not (coords := next(iter(coordinate_pairs(frame)), [])):
         raise InputError("Name the two coordinates' columns, as in coords=['east', 'north'].")
-    return checked_pair(coords, frame)
+    return east_first(checked_pair(coords, frame), frame_crs(frame))
 
 
 def _means(frame: pd.DataFrame, averaging: sparse.csr_array) -> dict[str, Array]:

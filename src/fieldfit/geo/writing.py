@@ -13,7 +13,7 @@ from fieldfit.geo.cells import DEGREES
 from fieldfit.geo.evidence import recovered_attrs, refuse_contradiction
 from fieldfit.geo.origin import with_places
 from fieldfit.geo.positions import Positions, converted_shapes, positions, shapes_crs, shapes_of
-from fieldfit.geo.projection import read_crs
+from fieldfit.geo.projection import read_crs, refuse_restating
 from fieldfit.io import gdal, tables
 from fieldfit.io.frames import frame_crs, from_memory
 
@@ -107,9 +107,5 @@ def _known(own: str | None, given: object) -> str:
             "The coordinates' reference system is not known, and a map needs it. Give its EPSG "
             "code, as in ff.write(frame, path, crs=28992), or on the command line --crs 28992."
         )
-    if own and given is not None and not read_crs(given).equals(read_crs(own), True):
-        raise InputError(
-            f"The coordinates are in {read_crs(own).name}, but crs= says {read_crs(given).name}. "
-            "It states their system and does not convert them, so leave it out."
-        )
+    refuse_restating(own, given)
     return own or str(read_crs(given).to_string())

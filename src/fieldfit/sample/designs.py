@@ -1,12 +1,14 @@
 """The ways to choose rows."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
-from fieldfit.sample.inputs import Seed, checked_count, generator, is_whole, plane
+from fieldfit.geo.arguments import Seed, generator, is_number, refuse_other_order
+from fieldfit.sample.inputs import checked_count, scaled_points
 from fieldfit.sample.pivotal import pivotal_rows
 from fieldfit.sample.probabilities import design_probabilities
 from fieldfit.sample.strata import dealt_labels
@@ -36,7 +38,9 @@ def balanced(
     """
     if method not in METHODS:
         raise InputError(f"There is no method {method!r}. {choices(str(method), METHODS)}")
-    points = plane(coords)
+    points = scaled_points(coords)
+    refuse_other_order(probabilities, coords, "probabilities")
+    refuse_other_order(weights, coords, "weights")
     shares = design_probabilities(len(points), size, probabilities, weights)
     return pivotal_rows(points, shares, method == "mutual", generator(seed))
 
@@ -46,12 +50,12 @@ def partition(coords: Any, parts: int, seed: Seed = None) -> Array:
 
     The parts' sizes differ by at most one row, and each row is equally likely to be in each part.
     """
-    points = plane(coords)
+    points = scaled_points(coords)
     return dealt_labels(points, checked_count(parts, "parts", len(points)), generator(seed))
 
 
 def random(coords: Any, size: int, seed: Seed = None) -> Array:
     """The sorted positions of a simple random sample. `coords` may be just the number of rows."""
-    rows = int(coords) if is_whole(coords) else len(plane(coords))
+    rows = int(coords) if is_number(coords, Integral) else len(scaled_points(coords))
     size = checked_count(size, "size", rows)
     return np.sort(generator(seed).choice(rows, size, replace=False, shuffle=False))

@@ -2,20 +2,16 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError, counted
-from fieldfit.geo.cells import usual_names
-from fieldfit.geo.drawing import BLUE, as_map, draw_places, figure_of
-from fieldfit.geo.matern import planar_points
+from fieldfit.errors import counted
+from fieldfit.geo.drawing import BLUE, as_map, draw_places, figure_of, keep_dollars, one_axes
+from fieldfit.geo.points import given_points
 from fieldfit.geo.positions import positions_of
 from fieldfit.geo.projection import projection_for
-from fieldfit.io.frames import frame_crs
-from fieldfit.io.tables import as_frame
 from fieldfit.sample.inputs import checked_rows
 
 _PALE = "0.78"
@@ -25,34 +21,29 @@ Layer = tuple[str, Array, str]  # a label, the points and their colour
 
 
 def sample_figure(coords: Any, chosen: Any, ax: Axes | None) -> Figure:
-    if ax is not None and not isinstance(ax, Axes):
-        raise InputError("ax= must be one Matplotlib Axes.")
     points, names, latitude = _as_drawn(coords)
     given = np.asarray(chosen)
     is_labels = given.shape == (len(points),) and len(np.unique(given)) < len(points)
     title, layers = (_parts if is_labels and given.dtype.kind in "iu" else _sample)(points, given)
-    ax = ax or plt.figure(layout="constrained").add_subplot()
+    ax = one_axes(ax)
     _draw(ax, layers)
     as_map(ax, names, latitude)
     if not names[1]:  # a transect
         ax.set(aspect="auto", yticks=[])
     ax.set_title(title, fontsize="medium")
     ax.spines[["top", "right"]].set_visible(False)
-    for label in (ax.xaxis.label, ax.yaxis.label):
-        label.set_parse_math("$" not in label.get_text())
+    keep_dollars(ax)
     return figure_of(ax)
 
 
 def _as_drawn(coords: Any) -> tuple[Array, list[str], float | None]:
     """The points in their own units with east first, the axes' names, and any mean latitude."""
-    points = planar_points(coords)
+    points, names, crs = given_points(coords)
     if points.shape[1] == 1:
         return np.column_stack([points, np.zeros(len(points))]), ["position", ""], None
-    if isinstance(coords, list | tuple | np.ndarray):
+    if not names:
         return points, ["x", "y"], None
-    frame = as_frame(coords)
-    names = usual_names(frame) or list(frame)
-    where = positions_of(frame[names].to_numpy(float), names, frame_crs(frame))
+    where = positions_of(points, names, crs)
     projection = projection_for(where.points, where.names, where.crs)
     return where.points, where.names, projection.latitude if projection else None
 

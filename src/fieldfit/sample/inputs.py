@@ -7,25 +7,11 @@ import numpy as np
 
 from fieldfit.arrays import Array, floats
 from fieldfit.errors import InputError, counted
-from fieldfit.geo.matern import planar_points
-
-Seed = int | np.random.Generator | np.random.SeedSequence | None
-
-
-def is_whole(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
+from fieldfit.geo.arguments import is_number
+from fieldfit.geo.points import planar_points
 
 
-def generator(seed: Seed) -> np.random.Generator:
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"seed= must be a whole number of at least 0, or a NumPy Generator, not {seed!r}."
-        ) from None
-
-
-def plane(coords: Any) -> Array:
+def scaled_points(coords: Any) -> Array:
     """A fresh (row, 2) array, scaled by a power of two so that squared distances stay in range."""
     points = floats(planar_points(coords))
     if points.shape[1] == 1:
@@ -35,7 +21,7 @@ def plane(coords: Any) -> Array:
 
 
 def checked_count(value: Any, name: str, rows: int) -> int:
-    if not (is_whole(value) and 1 <= value <= rows):
+    if not (is_number(value, Integral) and 1 <= value <= rows):
         raise InputError(
             f"{name} must be a whole number from 1 to the number of rows, {rows:,}, not {value!r}."
         )

@@ -6,7 +6,8 @@ import numpy as np
 
 from fieldfit.arrays import Matrix, Vector
 from fieldfit.compiled import kernel
-from fieldfit.sample.inputs import checked_rows, plane
+from fieldfit.geo.arguments import refuse_other_order
+from fieldfit.sample.inputs import checked_rows, scaled_points
 from fieldfit.sample.probabilities import design_probabilities
 from fieldfit.sample.tree import Tree, find_near, new_tree
 
@@ -22,8 +23,9 @@ def balance(coords: Any, rows: Any, probabilities: Any = None) -> float:
         rows: The positions of the sampled ones.
         probabilities: Those that the sample was drawn with, if they were unequal.
     """
-    points = plane(coords)
+    points = scaled_points(coords)
     rows = checked_rows(rows, len(points))
+    refuse_other_order(probabilities, coords, "probabilities")
     shares = design_probabilities(len(points), len(rows), probabilities, None)
     # Each place enters once, or a place sampled many times would make every search long.
     places, repeats = np.unique(points[rows].view(complex), return_counts=True)
