@@ -130,6 +130,7 @@ ON_COUNTS = [
     *on_any_fit("residuals"),
     Entry("Fit.summary", lambda fit: fit.summary(), "summary {fit}"),
     Entry("Fit.describe", lambda fit: fit.describe()),
+    Entry("Fit.priors", lambda fit: fit.priors),
     Entry("Fit.draws", lambda fit: dict(fit.draws), "draws {fit} -o out.csv"),
     Entry("Fit.derive", lambda fit: fit.derive(lambda draws: 2 * draws["Intercept"])),
     Entry("Fit.means", lambda fit: fit.means("crop"), "means {fit} crop"),
@@ -210,6 +211,7 @@ ON_LOGS = [
     ),
     Entry("Aligned.summary", lambda cells: cells.summary()),
     Entry("Aligned.counts", lambda cells: cells.counts),
+    Entry("Aligned.notes", lambda cells: cells.notes),
     Entry("Aligned.plot", lambda cells: drawn(cells.plot())),
 ]
 ON_POINTS = [
@@ -281,7 +283,8 @@ NOT_MEASURED = {
     "the engines' and schemes' side of a fit": "MCMC SIR Laplace KFold Groups Blocks BufferedLOO",
     "inner steps of a fit": "Matern.whitener Mesh.moved Mesh.longest_edges priors.Prior",
     "stored values": "Check.ok CrossValidation.radius Fit.data Fit.family Fit.formula Fit.seed "
-    "Model.context Model.family Model.formula",
+    "Fit.censored Fit.count Fit.engine Fit.notes Model.context Model.family Model.formula "
+    "Subsemble.notes",
     "the examples' true curves": "datasets.SimulatedLogs datasets.field_response "
     "datasets.trial_response",
     "priors, which only hold their arguments": "priors.beta priors.fixed priors.flat priors.gamma "
