@@ -113,9 +113,8 @@ def main(folder, count=400, *parts):
     )
     print(table.loc[list(cells)].round(4).to_string())
     own = tests[tests.index.get_level_values(1) != WRONG[1]]
-    print(
-        f"\n{(own['p'] < LEVEL).sum()} of {len(own)} tests have p < {LEVEL}. By Bonferroni, these fail:"
-    )
+    print(f"\n{(own['p'] < LEVEL).sum()} of {len(own)} tests have p < {LEVEL}.")
+    print("With Bonferroni's correction, these fail:")
     print(tests[tests["p"] < LEVEL / len(own)].to_string())
     draw(cells, Path(folder) / "calibration.png")
 

@@ -1,25 +1,24 @@
 """Every family × term × residual structure × engine, each on simulated data with a known slope.
 
-A cell must fit, predict, score, plot and survive saving, or else be refused at once.
+A cell must fit, predict, score, plot and survive saving, or else be refused at once. Its slope must
+be near the truth, and its slope and predictions near those of MCMC on the same data.
 
-Usage: python studies/combinations.py FOLDER [cells]
-Each cell's outcome is kept in the folder, so the study resumes. The cells run in a shuffled order.
+python studies/combinations.py FOLDER [PART_OF_A_CELL'S_NAME ...]
 """
 
 import itertools
-import json
 import sys
 import tempfile
 import time
 import traceback
 import warnings
-import zlib
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from running import generator, outcomes, serial_fit
 
 import fieldfit as ff
 from fieldfit.families import FAMILIES
@@ -29,6 +28,7 @@ from fieldfit.terms import TERMS
 ROWS, SLOPE, TRIALS = 150, 0.4, 10
 MOST_ERROR = 4.0  # of the slope, in posterior sds
 SLOWEST_REFUSAL = 1.0  # CPU seconds
+MOST_GAP = 0.5  # from MCMC, in its sds, beyond three of its Monte Carlo errors
 SCALES = {"sigma": -1.0, "phi": 2.5, "nu": 1.6}  # other parameters' predictors are −1.5
 # Each term's formula, and its true effect.
 EFFECTS = {
@@ -87,7 +87,7 @@ def lines_of(name, term, residuals, data):
 
 
 def exercise(fit, data):
-    """Raises if anything is amiss. Returns the slope's error in sds."""
+    """Raises if anything is amiss. Returns the mean and sd of the slope and of some predictors."""
     new = data.iloc[:5].assign(x=data["x"].iloc[:5] * 0.99 + 0.005)
     found = fit.predict(new, "response")
     assert np.isfinite(fit.predict(new)[["mean", "sd", "lower", "upper"]].to_numpy()).all()
@@ -99,53 +99,73 @@ def exercise(fit, data):
     with tempfile.TemporaryDirectory() as folder:
         fit.save(path := Path(folder) / "cell.fit")
         pd.testing.assert_frame_equal(ff.load(path).predict(new, "response"), found)
-    mean, sd = fit.summary().loc["w", ["mean", "sd"]]
-    return (mean - SLOPE) / sd
+    slope, links = fit.summary().loc["w"], fit.predict(new, "link")
+    found = {name: [slope[name], *links[name]] for name in ("mean", "sd")}
+    return found | {"ess": fit.summary().get("ess", pd.Series(np.inf)).min()}
 
 
-def outcome(name, term, residuals, engine):
-    rng = np.random.default_rng(zlib.crc32(f"{name} {term} {residuals}".encode()))
-    data, start = simulated(name, term, residuals, rng), time.process_time()
-    options = {"family": name, "context": CONTEXT, "seed": 1, "progress": False}
+def attempt(family, term, residuals, engine):
+    data = simulated(family, term, residuals, generator(family, term, residuals))
+    lines, start = lines_of(family, term, residuals, data), time.process_time()
+    options = {"family": family, "context": CONTEXT, "engine": SHORT.get(engine, engine), "seed": 1}
     try:
-        lines = lines_of(name, term, residuals, data)
-        with ThreadPoolExecutor(1) as serial:
-            fit = ff.fit(lines, data, engine=SHORT.get(engine, engine), executor=serial, **options)
+        fit = serial_fit(lines, data, **options)
     except ff.InputError as error:
         is_quick = time.process_time() - start < SLOWEST_REFUSAL
         return {"outcome": "refused" if is_quick else "refused late", "why": str(error)}
-    error, problems = exercise(fit, data), [each.message for each in fit.check().problems]
-    kind = "wrong" if abs(error) > MOST_ERROR else "works"
-    return {"outcome": kind, "error": error, "why": " ".join(problems)}
+    found = exercise(fit, data) | {"why": " ".join(each.message for each in fit.check().problems)}
+    is_wrong = abs(found["mean"][0] - SLOPE) > MOST_ERROR * found["sd"][0]
+    return found | {"outcome": "wrong" if is_wrong else "works"}
 
 
-def one(folder, cell):
-    file = folder / f"{zlib.crc32(repr(cell).encode()):08x}.json"
-    if not file.exists():
-        start = time.process_time()
-        with warnings.catch_warnings(action="error"):
-            warnings.simplefilter("ignore", ff.FitWarning)
-            try:
-                found = outcome(*cell)
-            except Exception:
-                found = {"outcome": "crashed", "why": traceback.format_exc()}
-        found |= dict(zip(KEYS, cell, strict=True)) | {"seconds": time.process_time() - start}
-        file.write_text(json.dumps(found))
-    return json.loads(file.read_text())
+def outcome(**cell):
+    with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", ff.FitWarning)
+        try:
+            return attempt(**cell)
+        except Exception:
+            return {"outcome": "crashed", "why": traceback.format_exc()}
 
 
-def main(folder, count=None):
+def compare_engines(table):
+    """Mark what differs from MCMC without saying so. Returns the gaps in the means and the sds."""
+    works = table[table["outcome"] == "works"]
+    silent = works[(works["engine"] != "mcmc") & (works["why"] == "")].reset_index()
+    pairs = silent.merge(works[works["engine"] == "mcmc"], on=KEYS[:3], suffixes=("", " mcmc"))
+    mean, sd, exact_mean, exact_sd = (
+        np.array(pairs[name].tolist()).reshape(-1, 6)
+        for name in ("mean", "sd", "mean mcmc", "sd mcmc")
+    )
+    gaps = np.abs([(mean - exact_mean) / exact_sd, np.log(sd / exact_sd)]).max(axis=2)
+    apart = gaps.max(axis=0) > MOST_GAP + 3 / np.sqrt(pairs["ess mcmc"])
+    table.loc[pairs["index"][apart], "outcome"] = "differs"
+    return pd.DataFrame(gaps.T, columns=["mean", "log sd"]).describe([0.5, 0.99])
+
+
+def markdown(table):
+    """The engines that fit each cell, for each set of families that are alike in that."""
+    initials = table["engine"].str[0].str.upper().where(table["outcome"] == "works", "")
+    cells = initials.groupby([table[key] for key in KEYS[:3]], sort=False).sum().replace("", "no")
+    grids = {}
+    for family in table["family"].unique():
+        grid = cells[family].unstack(sort=False)
+        lines = [["term", *grid], ["---"] * (1 + grid.shape[1]), *grid.reset_index().to_numpy()]
+        rows = (" | ".join(cell.replace("|", "\\|") for cell in line) for line in lines)
+        grids.setdefault("\n".join(f"| {row} |" for row in rows), []).append(f"`{family}`")
+    return "\n\n".join(f"{', '.join(families)}:\n\n{grid}" for grid, families in grids.items())
+
+
+def main(folder, *parts):
     assert set(TERMS) <= set(EFFECTS)
     plt.switch_backend("agg")
-    (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
-    cells = list(itertools.product(FAMILIES, EFFECTS, RESIDUALS, sorted(ENGINES.keys() - {"auto"})))
-    cells = [cells[k] for k in np.random.default_rng(0).permutation(len(cells))]
-    with ProcessPoolExecutor() as workers:
-        found = workers.map(one, itertools.repeat(folder), cells[: count and int(count)])
-        table = pd.DataFrame(found)
-    ff.write(table, folder / "combinations.csv")
-    print(table["outcome"].value_counts().to_string())
-    print(table[~table["outcome"].isin(["works", "refused"])][[*KEYS, "outcome"]].to_string())
+    cells = itertools.product(FAMILIES, EFFECTS, RESIDUALS, sorted(ENGINES.keys() - {"auto"}))
+    cells = [cell for cell in cells if all(part in " ".join(cell) for part in parts)]
+    table = outcomes(outcome, [dict(zip(KEYS, cell, strict=True)) for cell in cells], folder)
+    print(f"Largest gaps from MCMC, in its sds:\n{compare_engines(table).round(2)}\n")
+    ff.write(table.drop(columns=["mean", "sd"]), Path(folder) / "combinations.csv")
+    print(f"{markdown(table)}\n\n{table['outcome'].value_counts().to_string()}")
+    faults = table[~table["outcome"].isin(["works", "refused"])]
+    sys.exit(faults[[*KEYS, "outcome"]].to_string() if len(faults) else 0)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import time
 import warnings
 import zlib
@@ -25,7 +26,7 @@ def serial_fit(*model, **options):
 
 
 def _outcome(work, folder, job):
-    file = folder / ("-".join(map(str, job.values())).replace("/", " ") + ".json")
+    file = folder / (re.sub(r"\W+", "-", " ".join(map(str, job.values()))) + ".json")
     if not file.exists():
         start = time.process_time()
         with warnings.catch_warnings(action="ignore", category=ff.FitWarning):

@@ -184,7 +184,7 @@ def test_misspelt_numbers_do_not_become_a_factor(trial, spell):
 def test_a_code_for_no_data_is_not_fitted(column):
     soil = ff.datasets.simulate_soil(60)
     soil.loc[7, column] = -9999
-    with pytest.raises(ff.InputError, match=f"'{column}' is -9999 in row 7, .* no data"):
+    with pytest.raises(ff.InputError, match=f"'{column}' is -9999 in row 7 .* no data"):
         ff.fit("carbon ~ clay + gp(east, north)", soil)
 
 

@@ -112,7 +112,7 @@ def given_starts(call: Call, table: Table) -> dict[str, float]:
     return {name: float(start) for name, start in starts.items()}
 
 
-def read_curve(call: Call, table: Table, first_day: float | None) -> Curve:
+def read_curve(call: Call, table: Table, first_day: float | None = None) -> Curve:
     """`table` holds the rows with a response. Dates count from any `first_day`, or their own."""
     named, names = call.function in SHAPES, parameter_names(call)
     nodes = [node for node in covariate_nodes(call) if named or _is_column(node, table)]
