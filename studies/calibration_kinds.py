@@ -288,6 +288,18 @@ KINDS = {
     "Poisson field": Kind(
         ["z ~ w + matern(x, y, mesh=mesh, name='f')"], FIELD, family="poisson", context=MESH
     ),
+    "censored field": Censored(
+        [f"z | censored(left={LIMIT}) ~ w + gp(x, y, name='f')"],
+        FIELD | SIGMA,
+        family="lognormal",
+        rows=50,
+    ),
+    "Student's t field": Kind(
+        ["z ~ w + gp(x, y, name='f')"],
+        FIELD | SIGMA | {"nu": "fixed(4)"},
+        family="student_t",
+        rows=50,
+    ),
     "gp": Kind(["z ~ w + gp(x, y, name='f')"], FIELD | SIGMA, rows=50),
     "gamma icar": Kind(
         ["z ~ w + icar(g, graph=chain, name='f')"],

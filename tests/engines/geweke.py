@@ -11,6 +11,7 @@ import numpy as np
 from scipy import stats
 
 from fieldfit.compiled import kernel
+from fieldfit.engines.mcmc.censored_step import CensoredStep
 from fieldfit.engines.mcmc.chain import analyses, new_chain
 from fieldfit.engines.mcmc.start import start
 from fieldfit.model.built import Built, build, settle
@@ -166,6 +167,12 @@ class Experiment:
         for latent, truth, w in zip(built.latents, state.truths.values(), readings, strict=True):
             unknowns.append((latent.truth, truth))
             data.append((latent.gauge.deviations, np.nan_to_num(w - latent.gauge.centre).mT))
+        for step in self.chain.sweep.steps:
+            if isinstance(step, CensoredStep):  # some rows tell only their side of the limit
+                data.append(
+                    (step.rows.tails.side, np.sign(y[:, step.rows.places] - step.rows.tails.y))
+                )
+                unknowns.append((rows.y, y))
         for run in range(runs):
             for own, all_runs in data + unknowns:
                 own[:] = all_runs[run]

@@ -3,15 +3,19 @@
 import numpy as np
 import pytest
 
+from fieldfit.arrays import Vector
 from fieldfit.compiled import kernel, vectors
-from fieldfit.engines.mcmc import carry_step, predictor_step
+from fieldfit.engines.mcmc import carry_step, censored_step, predictor_step
 from fieldfit.engines.mcmc.block import Block
 from fieldfit.engines.mcmc.carry_step import CarryStep, slow_directions
+from fieldfit.engines.mcmc.censored_step import CensoredStep
 from fieldfit.engines.mcmc.gauge_step import GaugeStep
 from fieldfit.engines.mcmc.hamiltonian import hamiltonian_update
 from fieldfit.engines.mcmc.hyperparameters import walk
 from fieldfit.engines.mcmc.joint import read_position
+from fieldfit.engines.mcmc.trust_step import TrustStep
 from fieldfit.engines.mcmc.truth_step import TruthStep
+from fieldfit.families.base import Rows
 from fieldfit.model.built import settle
 from fieldfit.model.component import coefficients_of
 from fieldfit.priors import density
@@ -105,6 +109,8 @@ CASES = {
         RANGE | {"field.sd": "uniform(0.2, 1)"},
         skewed_proposals,
     ),
+    "exact censored field": ([f"y | censored(left=0.2) ~ {FIELD}", "sigma ~ f"], "gaussian", RANGE),
+    "exact field with outliers": ([f"y ~ {FIELD}"], "student_t", RANGE | {"nu": "gamma(20, 4)"}),
     "confirmed field": ([f"count ~ {FIELD}"], "poisson", RANGE),
     "units": (
         ["gappy ~ x + s(x, k=5)", "sigma ~ x", "x ~ measured(p1, var=0.4, unit=g)"],
@@ -183,6 +189,18 @@ def _carry_nothing(step: CarryStep, rng: np.random.Generator) -> None:
     settle(step.built)
 
 
+@kernel
+def _overshoot(step: CensoredStep, rng: np.random.Generator) -> None:
+    censored_step.update(step, rng)
+    for k in range(len(step.rows.places)):
+        step.rows.y[step.rows.places[k]] += 0.1 * step.rows.tails.side[k]
+
+
+@kernel
+def _trust_all(rows: Rows, rng: np.random.Generator, out: Vector) -> None:
+    vectors.fill(out, 0.0)
+
+
 def cross_products_too_small(experiment):
     mean_block(experiment).component.cross_products.unmoving[:] *= 0.9
 
@@ -223,6 +241,15 @@ def range_without_jacobian(experiment):
     mean_block(experiment).joint.unknowns[0].density.a -= 1
 
 
+def values_too_far(experiment):
+    (step,) = steps(experiment, CensoredStep)
+    step.update = _overshoot
+
+
+def trusts_without_residuals(experiment):
+    steps(experiment, TrustStep)[0].trusts.draw = _trust_all
+
+
 def scale_forgotten(experiment):
     dependent = steps(experiment, TruthStep)[0].affected[0].dependent
     dependent.uses = tuple(use for use in dependent.uses if use.component.line == 0)
@@ -260,6 +287,8 @@ def truths_left_behind(experiment):
         ("confirmed walks", coefficients_left_behind),
         ("exact field", leaps_follow_the_state),
         ("confirmed field", range_without_jacobian),
+        ("exact censored field", values_too_far),
+        ("exact field with outliers", trusts_without_residuals),
         ("units", scale_forgotten),
         ("linked", link_forgotten),
         ("shared error", partner_without_prior),

@@ -1,4 +1,4 @@
-"""SciPy's incomplete beta and gamma functions, and Student's CDF, for compiled code.
+"""SciPy's incomplete beta and gamma functions and some of their kin, for compiled code.
 
 Calls go through named symbols, as addresses could not be cached.
 """
@@ -30,4 +30,5 @@ def _function(name: str, count: int) -> Any:
 betainc = _function("__pyx_fuse_0betainc", 3)
 gammainc = _function("gammainc", 2)
 gammaincc = _function("gammaincc", 2)
+ndtri = _function("ndtri", 1)
 stdtr = _function("__pyx_fuse_0stdtr", 2)

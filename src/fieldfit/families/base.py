@@ -87,8 +87,10 @@ class Family(ABC):
     atoms: ClassVar[tuple[float, ...]] = ()  # the ends of a continuous y that have a probability
     # The log density is quadratic in the mean's predictor, so that has a Gaussian conditional.
     quadratic: ClassVar[bool] = False
-    # Far out, y hardly pulls on the mean's predictor, whose posterior can then have two modes.
-    robust: ClassVar[bool] = False
+    # For a scale mixture of Gaussians: a kernel that draws each row's factor on its precision.
+    draw_log_trusts: ClassVar["staticmethod[[Rows, np.random.Generator, Vector], None] | None"] = (
+        None
+    )
     plain_mean: ClassVar[bool] = True  # the mean depends on the first parameter alone
     # If not, what the other predictors add to the first for it to be the mean's, if that can do it.
     mean_shift: ClassVar["staticmethod[[Array], Array] | None"] = None
@@ -102,6 +104,11 @@ class Family(ABC):
 
     @abstractmethod
     def simulate(self, theta: list[Array], trials: Array, rng: np.random.Generator) -> Array: ...
+
+    @property
+    def robust(self) -> bool:
+        """Far out, y hardly pulls on the mean's predictor, which can then have two modes."""
+        return self.draw_log_trusts is not None
 
     def mean(self, theta: list[Array]) -> Array:
         """Per trial."""

@@ -73,6 +73,14 @@ def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
     return float(stdtr(_degrees(eta[2]), -z if upper else z))
 
 
+@kernel
+def draw_log_trusts(rows: Rows, rng: np.random.Generator, out: Vector) -> None:
+    """y ~ N(mu, sigma²/λ) with λ ~ gamma(nu/2, nu/2). This is log λ given y."""
+    for i in range(len(out)):
+        z, nu = (rows.y[i] - rows.eta[0, i]) * exp(-rows.eta[1, i]), _degrees(rows.eta[2, i])
+        out[i] = math.log(2 * rng.standard_gamma(0.5 * nu + 0.5) / (nu + z * z))
+
+
 class StudentT(Family):
     roles: ClassVar[dict[str, Role]] = {
         "mu": Role(IDENTITY, "the centre"),
@@ -81,7 +89,7 @@ class StudentT(Family):
     }
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
     other_names = ("t", "student")
-    robust = True
+    draw_log_trusts = staticmethod(draw_log_trusts)
 
     def faults(self, y: Array, trials: Array) -> Faults:
         return Gaussian().faults(y, trials)

@@ -1,5 +1,6 @@
 """One chain: its own copy of the model, its steps and its random numbers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from fieldfit.arrays import Array, Matrix
 from fieldfit.compiled import Record, kernel, vectors
 from fieldfit.engines.base import Guess
+from fieldfit.engines.mcmc import censored_step, trust_step
 from fieldfit.engines.mcmc.block import Block
 from fieldfit.engines.mcmc.carry_step import CarryStep, carry_step
 from fieldfit.engines.mcmc.gauge_step import gauge_step
@@ -20,7 +22,7 @@ from fieldfit.engines.mcmc.step import Clock, Step
 from fieldfit.engines.mcmc.truth_step import TruthStep, truth_step
 from fieldfit.linalg import Analysis
 from fieldfit.model.built import Built
-from fieldfit.model.component import Component
+from fieldfit.model.component import Component, group_by_scale
 from fieldfit.model.gauge import error_share
 from fieldfit.model.joined import Joined
 from fieldfit.model.ordering import analysis_of
@@ -98,6 +100,7 @@ def new_chain(
     rng: np.random.Generator,
 ) -> Chain:
     built, clock = model.clone(), Clock()
+    around_mean = _make_quadratic(structure, built)
     steps: list[Step] = []
     for latent in built.latents:
         steps.append(truth_step(latent, clock))
@@ -121,7 +124,20 @@ def new_chain(
         rounds = int(np.clip(cost / ROW_COST / rows, 1, MOST_ROUNDS))
     elif structure.curve:
         rounds = max(SHORT_SERIES // (rows + structure.size), 1)
-    return Chain(Sweep(steps=(*steps, *blocks), clock=clock, built=built, rounds=rounds), rng)
+    steps += [*around_mean(blocks[0]), *blocks[1:]] if around_mean else blocks
+    return Chain(Sweep(steps=tuple(steps), clock=clock, built=built, rounds=rounds), rng)
+
+
+def _make_quadratic(structure: Structure, built: Built) -> Callable[[Block], list[Step]] | None:
+    """Add any unknowns that let a field be drawn exactly. Returns what wraps its block in steps."""
+    terms = () if structure.composed else structure.predictors[0].terms
+    if any(term.positions() is not None for term in terms):
+        for way in (censored_step, trust_step):
+            if way.prepare(structure, built):
+                built.components[0].quadratic = True
+                group_by_scale(*built.components[:2])
+                return way.around  # type: ignore[no-any-return]
+    return None
 
 
 def _mark_costly(blocks: list[Block], shared: list[Analysis | None]) -> float:

@@ -108,6 +108,15 @@ def _walk_jointly(block: Block, evidence: float, rng: np.random.Generator) -> bo
 
 
 @kernel
+def find_mean(block: Block) -> float:
+    """Point `whitened` and `momentum` at the surrogate's mean, and return its log evidence."""
+    block.surrogate.pull(block.surrogate, block.pull)
+    evidence = _log_evidence(block, block.surrogate.factor, block.whitened)
+    vectors.copy(block.momentum, block.whitened)
+    return evidence
+
+
+@kernel
 def walk(block: Block, rng: np.random.Generator) -> bool:
     """Walk under the surrogate, leaving the coefficients. Returns whether anything moved.
 
@@ -115,9 +124,7 @@ def walk(block: Block, rng: np.random.Generator) -> bool:
     from the coefficients to the new mean.
     """
     surrogate, values = block.surrogate, block.component.values
-    surrogate.pull(surrogate, block.pull)
-    evidence = _log_evidence(block, surrogate.factor, block.whitened)
-    vectors.copy(block.momentum, block.whitened)
+    evidence = find_mean(block)
     for each in block.hyperparameters:
         each.previous = values[each.unknown.index]
     # `confirm_walk` needs a reversible walk, which two moves in a fixed order are not.

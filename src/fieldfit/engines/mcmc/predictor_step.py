@@ -11,6 +11,7 @@ from fieldfit.engines.mcmc.block import Block, Hyperparameter
 from fieldfit.engines.mcmc.hamiltonian import hamiltonian_update
 from fieldfit.engines.mcmc.hyperparameters import (
     confirm_walk,
+    find_mean,
     given_coefficients,
     log_density_of_coefficients,
     walk,
@@ -62,16 +63,23 @@ def predictor_step(
 
 
 @helper
-def _draw_exactly(block: Block, rng: np.random.Generator) -> None:
+def _draw_exactly(block: Block, reach: float, rng: np.random.Generator) -> None:
     """After `walk`: rotate the whitened distance from the mean towards fresh noise."""
     component, step, old = block.component, block.whitened, block.momentum
-    keep, renew = math.cos(block.reach), math.sin(block.reach)
+    keep, renew = math.cos(reach), math.sin(reach)
     fill_normal(block.velocity, rng)
     vectors.add(step, renew, block.velocity)
     vectors.add(step, -keep, old)
     backward(block.surrogate.factor, step, block.velocity)
     vectors.add(coefficients_of(component), 1.0, block.velocity)
     predict(component, coefficients_of(component), component.likelihood.current)
+
+
+@kernel
+def draw_again(block: Block, rng: np.random.Generator) -> None:
+    """For an exact surrogate whose targets have changed, but not its precision."""
+    find_mean(block)
+    _draw_exactly(block, OVERRELAXED, rng)
 
 
 @kernel
@@ -85,7 +93,8 @@ def update(block: Block, rng: np.random.Generator) -> None:
     surrogate.changed = False
     if surrogate.live and len(block.component.prior.corrected) == 0:
         walk(block, rng)
-        _draw_exactly(block, rng)
+        _draw_exactly(block, block.reach, rng)
+        surrogate.changed = False
         return
     if len(block.hyperparameters) and walk(block, rng):
         confirm_walk(block, rng)
