@@ -6,6 +6,7 @@ import pytest
 from fieldfit.arrays import Vector
 from fieldfit.compiled import kernel, vectors
 from fieldfit.engines.mcmc import carry_step, censored_step, predictor_step
+from fieldfit.engines.mcmc.auxiliary_step import Draw
 from fieldfit.engines.mcmc.block import Block
 from fieldfit.engines.mcmc.carry_step import CarryStep, slow_directions
 from fieldfit.engines.mcmc.censored_step import CensoredStep
@@ -13,7 +14,6 @@ from fieldfit.engines.mcmc.gauge_step import GaugeStep
 from fieldfit.engines.mcmc.hamiltonian import hamiltonian_update
 from fieldfit.engines.mcmc.hyperparameters import walk
 from fieldfit.engines.mcmc.joint import read_position
-from fieldfit.engines.mcmc.trust_step import TrustStep
 from fieldfit.engines.mcmc.truth_step import TruthStep
 from fieldfit.families.base import Rows
 from fieldfit.model.built import settle
@@ -111,6 +111,7 @@ CASES = {
     ),
     "exact censored field": ([f"y | censored(left=0.2) ~ {FIELD}", "sigma ~ f"], "gaussian", RANGE),
     "exact field with outliers": ([f"y ~ {FIELD}"], "student_t", RANGE | {"nu": "gamma(20, 4)"}),
+    "exact binomial field": ([f"count | trials(n) ~ {FIELD}"], "binomial", RANGE),
     "confirmed field": ([f"count ~ {FIELD}"], "poisson", RANGE),
     "units": (
         ["gappy ~ x + s(x, k=5)", "sigma ~ x", "x ~ measured(p1, var=0.4, unit=g)"],
@@ -197,8 +198,8 @@ def _overshoot(step: CensoredStep, rng: np.random.Generator) -> None:
 
 
 @kernel
-def _trust_all(rows: Rows, rng: np.random.Generator, out: Vector) -> None:
-    vectors.fill(out, 0.0)
+def _trust_all(rows: Rows, out: Vector, rng: np.random.Generator) -> None:
+    vectors.fill(out, 1.0)
 
 
 def cross_products_too_small(experiment):
@@ -247,7 +248,7 @@ def values_too_far(experiment):
 
 
 def trusts_without_residuals(experiment):
-    steps(experiment, TrustStep)[0].trusts.draw = _trust_all
+    steps(experiment, Draw)[0].draw = _trust_all
 
 
 def scale_forgotten(experiment):

@@ -126,7 +126,11 @@ class _ImportAwareCache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         _link_callees(self._py_func)  # Numba looks here first, whether it then loads or compiles
-        return super().load_overload(signature, context)
+        try:
+            return super().load_overload(signature, context)
+        except (ImportError, AttributeError):  # an upgrade has moved a record that the index names
+            self.flush()
+            return None
 
 
 @functools.cache

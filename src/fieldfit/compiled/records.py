@@ -7,7 +7,7 @@ serves every family and term.
 
 Fields may be ``int``, ``float``, ``bool``, an array type of `fieldfit.arrays`, a record, a
 ``tuple[SomeRecord, ...]``, or a ``Callable`` that holds a `kernel`. Compiled code may assign to
-numbers, and may swap the records held by two fields of one record.
+numbers, swap the records held by two fields of one record, and replace a kernel for a while.
 """
 
 import functools

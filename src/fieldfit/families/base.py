@@ -41,6 +41,17 @@ class Rows(Record):
         return {name: getattr(self, name) for name in names}
 
 
+class AuxiliaryRows(Rows):
+    auxiliary: Vector
+
+
+class Auxiliary(NamedTuple):
+    """Kernels for a variable in each row, given which the log density is quadratic in the mean."""
+
+    draw: Callable[[Rows, Vector, np.random.Generator], None]
+    evaluate: Callable[..., None]  # on `AuxiliaryRows`, with the mean's score and weight alone
+
+
 @view
 def by_order(loop: Callable[[Rows, int], None], rows: Rows, order: int) -> None:
     """Compile an `inlined` loop once for each order, so that it has no branches and vectorises."""
@@ -87,10 +98,8 @@ class Family(ABC):
     atoms: ClassVar[tuple[float, ...]] = ()  # the ends of a continuous y that have a probability
     # The log density is quadratic in the mean's predictor, so that has a Gaussian conditional.
     quadratic: ClassVar[bool] = False
-    # For a scale mixture of Gaussians: a kernel that draws each row's factor on its precision.
-    draw_log_trusts: ClassVar["staticmethod[[Rows, np.random.Generator, Vector], None] | None"] = (
-        None
-    )
+    # Far out, y hardly pulls on the mean's predictor, whose posterior can then have two modes.
+    robust: ClassVar[bool] = False
     plain_mean: ClassVar[bool] = True  # the mean depends on the first parameter alone
     # If not, what the other predictors add to the first for it to be the mean's, if that can do it.
     mean_shift: ClassVar["staticmethod[[Array], Array] | None"] = None
@@ -105,10 +114,9 @@ class Family(ABC):
     @abstractmethod
     def simulate(self, theta: list[Array], trials: Array, rng: np.random.Generator) -> Array: ...
 
-    @property
-    def robust(self) -> bool:
-        """Far out, y hardly pulls on the mean's predictor, which can then have two modes."""
-        return self.draw_log_trusts is not None
+    def auxiliary(self, rows: Rows) -> Auxiliary | None:
+        """Its auxiliary variables, if it has any that suit these rows."""
+        return None
 
     def mean(self, theta: list[Array]) -> Array:
         """Per trial."""

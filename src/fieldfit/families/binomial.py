@@ -8,9 +8,21 @@ from scipy import special
 from fieldfit.arrays import Array, Vector
 from fieldfit.compiled import kernel, vectors
 from fieldfit.compiled.incomplete import betainc
-from fieldfit.families.base import Family, Faults, Reference, Role, Rows, count_faults
+from fieldfit.families.base import (
+    Auxiliary,
+    AuxiliaryRows,
+    Family,
+    Faults,
+    Reference,
+    Role,
+    Rows,
+    count_faults,
+)
 from fieldfit.families.outcomes import add_outcomes, chance
+from fieldfit.families.polya_gamma import polya_gamma
 from fieldfit.priors.links import LOGIT
+
+FEW_TRIALS = 5  # on average. With more, the likelihood is nearly quadratic by itself.
 
 
 @kernel
@@ -27,6 +39,24 @@ def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
     if not 0 < fewest <= trials:
         return 1.0 if fewest <= 0 else 0.0
     return float(betainc(fewest, trials - fewest + 1, chance(eta[0] if upper else -eta[0])))
+
+
+@kernel
+def _draw_weights(rows: Rows, out: Vector, rng: np.random.Generator) -> None:
+    for i in range(len(out)):
+        out[i] = 0.0
+        for _ in range(int(rows.extra[0, i])):
+            out[i] += polya_gamma(rows.eta[0, i], rng)
+
+
+@kernel
+def _evaluate_given_weights(rows: AuxiliaryRows, order: int) -> None:
+    y, trials, eta, weights = rows.y, rows.extra[0], rows.eta[0], rows.auxiliary
+    out, score, weight = rows.log_density, rows.score[0], rows.weight[0]
+    for i in range(len(y)):
+        excess = y[i] - 0.5 * trials[i]
+        out[i] = eta[i] * (excess - 0.5 * weights[i] * eta[i])
+        score[i], weight[i] = excess - weights[i] * eta[i], max(weights[i], 1e-300)
 
 
 class Binomial(Family):
@@ -47,6 +77,10 @@ class Binomial(Family):
 
     def prepare(self, y: Array, trials: Array) -> list[Array]:
         return [trials, -np.log1p(trials) - special.betaln(y + 1, trials - y + 1)]
+
+    def auxiliary(self, rows: Rows) -> Auxiliary | None:
+        is_coarse = rows.extra[0].mean() <= FEW_TRIALS
+        return Auxiliary(_draw_weights, _evaluate_given_weights) if is_coarse else None
 
     def extreme(self, y: Array, trials: Array) -> Array:
         return np.asarray(1.0 * (y == trials) - (y == 0))

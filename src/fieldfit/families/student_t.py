@@ -16,6 +16,8 @@ from fieldfit.errors import InputError
 from fieldfit.families.base import (
     SCORE,
     WEIGHT,
+    Auxiliary,
+    AuxiliaryRows,
     Family,
     Faults,
     Reference,
@@ -74,11 +76,21 @@ def tail(y: float, trials: float, upper: bool, eta: Vector) -> float:
 
 
 @kernel
-def draw_log_trusts(rows: Rows, rng: np.random.Generator, out: Vector) -> None:
-    """y ~ N(mu, sigma²/λ) with λ ~ gamma(nu/2, nu/2). This is log λ given y."""
+def _draw_trusts(rows: Rows, out: Vector, rng: np.random.Generator) -> None:
+    """y ~ N(mu, sigma²/trust), with trust ~ gamma(nu/2, nu/2)."""
     for i in range(len(out)):
         z, nu = (rows.y[i] - rows.eta[0, i]) * exp(-rows.eta[1, i]), _degrees(rows.eta[2, i])
-        out[i] = math.log(2 * rng.standard_gamma(0.5 * nu + 0.5) / (nu + z * z))
+        out[i] = 2 * rng.standard_gamma(0.5 * nu + 0.5) / (nu + z * z)
+
+
+@kernel
+def _evaluate_given_trusts(rows: AuxiliaryRows, order: int) -> None:
+    y, eta, trusts = rows.y, rows.eta, rows.auxiliary
+    out, score, weight = rows.log_density, rows.score, rows.weight
+    for i in range(len(y)):
+        residual, weight[0, i] = y[i] - eta[0, i], trusts[i] * exp(-2 * eta[1, i])
+        score[0, i] = weight[0, i] * residual
+        out[i] = -eta[1, i] - 0.5 * score[0, i] * residual
 
 
 class StudentT(Family):
@@ -89,7 +101,10 @@ class StudentT(Family):
     }
     evaluate, tail = staticmethod(evaluate), staticmethod(tail)
     other_names = ("t", "student")
-    draw_log_trusts = staticmethod(draw_log_trusts)
+    robust = True
+
+    def auxiliary(self, rows: Rows) -> Auxiliary:
+        return Auxiliary(_draw_trusts, _evaluate_given_trusts)
 
     def faults(self, y: Array, trials: Array) -> Faults:
         return Gaussian().faults(y, trials)

@@ -7,6 +7,8 @@ other back, so they swing past each other's means in several cheap turns.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from fieldfit.engines.mcmc.step import Step
 from fieldfit.families.base import STALE
 from fieldfit.families.tails import CensoredRows
 from fieldfit.model.built import Built
+from fieldfit.model.component import group_by_scale
 from fieldfit.model.structure import Structure
 
 TURNS = 4
@@ -31,27 +34,20 @@ class CensoredStep(Step):
     rows: CensoredRows  # for the limits, and the responses that the current and trial rows share
 
 
-def prepare(structure: Structure, built: Built) -> bool:
-    """Count the censored rows as measured, if the likelihood is of this kind."""
+def prepare(structure: Structure, built: Built) -> Callable[[Block], list[Step]] | None:
+    """If the likelihood is of this kind, make it ready, and return what wraps the mean's block."""
     rows = built.response.current
     if not (isinstance(rows, CensoredRows) and structure.family.quadratic):
-        return False
-    built.response.family = rows.family
-    return True
+        return None
+    built.response.family = rows.family  # censored rows count as measured, first at their limits
+    group_by_scale(*built.components[:2])
 
+    def around(block: Block) -> list[Step]:
+        assert isinstance(block.surrogate, RowSurrogate)
+        own: dict[str, Any] = {"clock": block.clock, "costly": block.costly, "block": block}
+        return [block, CensoredStep(update=update, surrogate=block.surrogate, rows=rows, **own)]
 
-def around(block: Block) -> list[Step]:
-    surrogate, rows = block.surrogate, block.component.likelihood.current
-    assert isinstance(surrogate, RowSurrogate) and isinstance(rows, CensoredRows)
-    after = CensoredStep(
-        update=update,
-        clock=block.clock,
-        costly=block.costly,
-        block=block,
-        surrogate=surrogate,
-        rows=rows,
-    )
-    return [block, after]
+    return around
 
 
 @helper

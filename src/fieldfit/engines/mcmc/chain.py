@@ -9,7 +9,7 @@ import numpy as np
 from fieldfit.arrays import Array, Matrix
 from fieldfit.compiled import Record, kernel, vectors
 from fieldfit.engines.base import Guess
-from fieldfit.engines.mcmc import censored_step, trust_step
+from fieldfit.engines.mcmc import auxiliary_step, censored_step
 from fieldfit.engines.mcmc.block import Block
 from fieldfit.engines.mcmc.carry_step import CarryStep, carry_step
 from fieldfit.engines.mcmc.gauge_step import gauge_step
@@ -22,7 +22,7 @@ from fieldfit.engines.mcmc.step import Clock, Step
 from fieldfit.engines.mcmc.truth_step import TruthStep, truth_step
 from fieldfit.linalg import Analysis
 from fieldfit.model.built import Built
-from fieldfit.model.component import Component, group_by_scale
+from fieldfit.model.component import Component
 from fieldfit.model.gauge import error_share
 from fieldfit.model.joined import Joined
 from fieldfit.model.ordering import analysis_of
@@ -131,13 +131,13 @@ def new_chain(
 def _make_quadratic(structure: Structure, built: Built) -> Callable[[Block], list[Step]] | None:
     """Add any unknowns that let a field be drawn exactly. Returns what wraps its block in steps."""
     terms = () if structure.composed else structure.predictors[0].terms
-    if any(term.positions() is not None for term in terms):
-        for way in (censored_step, trust_step):
-            if way.prepare(structure, built):
-                built.components[0].quadratic = True
-                group_by_scale(*built.components[:2])
-                return way.around  # type: ignore[no-any-return]
-    return None
+    if all(term.positions() is None for term in terms):
+        return None
+    if around := censored_step.prepare(structure, built) or auxiliary_step.prepare(
+        structure, built
+    ):
+        built.components[0].quadratic = True
+    return around
 
 
 def _mark_costly(blocks: list[Block], shared: list[Analysis | None]) -> float:
