@@ -28,7 +28,7 @@ from fieldfit.terms import TERMS
 ROWS, SLOPE, TRIALS = 150, 0.4, 10
 MOST_ERROR = 4.0  # of the slope, in posterior sds
 SLOWEST_REFUSAL = 1.0  # CPU seconds
-MOST_GAP = 0.5  # from MCMC, in its sds, beyond three of its Monte Carlo errors
+MOST_GAP = 0.35  # from MCMC, in its sds. Beyond it, a short run is replaced by a converged one.
 SCALES = {"sigma": -1.0, "phi": 2.5, "nu": 1.6}  # other parameters' predictors are −1.5
 # Each term's formula, and its true effect.
 EFFECTS = {
@@ -86,9 +86,13 @@ def lines_of(name, term, residuals, data):
     return lines + ["w ~ measured(w1, w2)"] * (term == "measured")
 
 
+def new_rows(data):
+    return data.iloc[:5].assign(x=data["x"].iloc[:5] * 0.99 + 0.005)
+
+
 def exercise(fit, data):
-    """Raises if anything is amiss. Returns the mean and sd of the slope and of some predictors."""
-    new = data.iloc[:5].assign(x=data["x"].iloc[:5] * 0.99 + 0.005)
+    """Raises if anything is amiss."""
+    new = new_rows(data)
     found = fit.predict(new, "response")
     assert np.isfinite(fit.predict(new)[["mean", "sd", "lower", "upper"]].to_numpy()).all()
     assert np.isfinite(fit.criteria()).all() and np.isfinite(fit.residuals()).all()
@@ -99,9 +103,20 @@ def exercise(fit, data):
     with tempfile.TemporaryDirectory() as folder:
         fit.save(path := Path(folder) / "cell.fit")
         pd.testing.assert_frame_equal(ff.load(path).predict(new, "response"), found)
-    slope, links = fit.summary().loc["w"], fit.predict(new, "link")
-    found = {name: [slope[name], *links[name]] for name in ("mean", "sd")}
-    return found | {"ess": fit.summary().get("ess", pd.Series(np.inf)).min()}
+
+
+def moments(fit, data):
+    """Of the slope and of five rows' predictors."""
+    slope, links = fit.summary().loc["w"], fit.predict(new_rows(data), "link")
+    return {name: [slope[name], *links[name]] for name in ("mean", "sd")}
+
+
+def converged(family, term, residuals, engine):
+    data = simulated(family, term, residuals, generator(family, term, residuals))
+    lines = lines_of(family, term, residuals, data)
+    return moments(
+        serial_fit(lines, data, family=family, context=CONTEXT, engine="mcmc", seed=1), data
+    )
 
 
 def attempt(family, term, residuals, engine):
@@ -113,7 +128,8 @@ def attempt(family, term, residuals, engine):
     except ff.InputError as error:
         is_quick = time.process_time() - start < SLOWEST_REFUSAL
         return {"outcome": "refused" if is_quick else "refused late", "why": str(error)}
-    found = exercise(fit, data) | {"why": " ".join(each.message for each in fit.check().problems)}
+    exercise(fit, data)
+    found = moments(fit, data) | {"why": " ".join(each.message for each in fit.check().problems)}
     is_wrong = abs(found["mean"][0] - SLOPE) > MOST_ERROR * found["sd"][0]
     return found | {"outcome": "wrong" if is_wrong else "works"}
 
@@ -127,19 +143,25 @@ def outcome(**cell):
             return {"outcome": "crashed", "why": traceback.format_exc()}
 
 
-def compare_engines(table):
-    """Mark what differs from MCMC without saying so. Returns the gaps in the means and the sds."""
+def gaps(cells, exact):
+    """For each cell, the largest difference of a mean and of a log sd, in the exact ones' sds."""
+    pairs = cells.merge(exact, "left", KEYS[:3], suffixes=("", " exact"))
+    names = "mean", "sd", "mean exact", "sd exact"
+    mean, sd, exact_mean, exact_sd = (np.reshape(pairs[n].tolist(), (-1, 6)) for n in names)
+    largest = np.abs([(mean - exact_mean) / exact_sd, np.log(sd / exact_sd)]).max(axis=2)
+    return pd.DataFrame(largest.T, cells.index, ["mean", "log sd"])
+
+
+def compare_engines(table, folder):
+    """Mark what differs from MCMC without saying so."""
     works = table[table["outcome"] == "works"]
-    silent = works[(works["engine"] != "mcmc") & (works["why"] == "")].reset_index()
-    pairs = silent.merge(works[works["engine"] == "mcmc"], on=KEYS[:3], suffixes=("", " mcmc"))
-    mean, sd, exact_mean, exact_sd = (
-        np.array(pairs[name].tolist()).reshape(-1, 6)
-        for name in ("mean", "sd", "mean mcmc", "sd mcmc")
-    )
-    gaps = np.abs([(mean - exact_mean) / exact_sd, np.log(sd / exact_sd)]).max(axis=2)
-    apart = gaps.max(axis=0) > MOST_GAP + 3 / np.sqrt(pairs["ess mcmc"])
-    table.loc[pairs["index"][apart], "outcome"] = "differs"
-    return pd.DataFrame(gaps.T, columns=["mean", "log sd"]).describe([0.5, 0.99])
+    silent = works[(works["engine"] != "mcmc") & (works["why"] == "")]
+    found = gaps(silent, works[works["engine"] == "mcmc"])
+    if len(doubtful := silent[found.max(axis=1) > MOST_GAP]):
+        jobs = doubtful[KEYS].assign(engine="converged").drop_duplicates().to_dict("records")
+        found.update(gaps(doubtful, outcomes(converged, jobs, folder)))
+    table.loc[found.index[found.max(axis=1) > MOST_GAP], "outcome"] = "differs"
+    return found.describe([0.5, 0.99])
 
 
 def markdown(table):
@@ -161,7 +183,7 @@ def main(folder, *parts):
     cells = itertools.product(FAMILIES, EFFECTS, RESIDUALS, sorted(ENGINES.keys() - {"auto"}))
     cells = [cell for cell in cells if all(part in " ".join(cell) for part in parts)]
     table = outcomes(outcome, [dict(zip(KEYS, cell, strict=True)) for cell in cells], folder)
-    print(f"Largest gaps from MCMC, in its sds:\n{compare_engines(table).round(2)}\n")
+    print(f"Largest gaps from MCMC, in its sds:\n{compare_engines(table, folder).round(2)}\n")
     ff.write(table.drop(columns=["mean", "sd"]), Path(folder) / "combinations.csv")
     print(f"{markdown(table)}\n\n{table['outcome'].value_counts().to_string()}")
     faults = table[~table["outcome"].isin(["works", "refused"])]

@@ -33,6 +33,7 @@ from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Structure
 from fieldfit.posterior import checks
 from fieldfit.posterior.correlogram import chosen_order
+from fieldfit.posterior.line_notes import line_notes
 from fieldfit.posterior.result import Result
 from fieldfit.progress import reporting
 from fieldfit.residuals.autoregression import asked_order
@@ -116,7 +117,7 @@ class _Task:
         parts = structure, frozen.table, frozen.columns, sample, left, self._seed
         result = Result(self.specification, *parts, frozen.notes + notes, problems=())
         problems = (*frozen.problems, *checks.problems(result, rows), *sample.problems)
-        return replace(result, problems=problems)
+        return replace(result, problems=problems, notes=(*result.notes, *line_notes(result, rows)))
 
     @property
     def _seed(self) -> int:

@@ -81,7 +81,9 @@ def test_an_array_of_the_wrong_layout_is_refused(sizes):
         Tiles(area=tiles_area, sizes=sizes)
 
 
-def test_the_cache_is_used_and_notices_an_edited_callee(tmp_path):
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the package that has only what compiles."""
     from fieldfit import compiled
 
     package = tmp_path / "fieldfit"
@@ -91,6 +93,24 @@ def test_the_cache_is_used_and_notices_an_edited_callee(tmp_path):
     (package / "arrays.py").write_bytes((source / "arrays.py").read_bytes())
     for file in (source / "compiled").glob("*.py"):
         (package / "compiled" / file.name).write_bytes(file.read_bytes())
+    return package
+
+
+def test_the_cache_survives_a_renamed_record(package):
+    (package / "reader.py").write_text(
+        "from fieldfit.compiled import kernel\n@kernel\ndef read(record):\n    return record.size\n"
+    )
+    for name in ("Before", "After"):
+        (package / "records.py").write_text(
+            f"from fieldfit.compiled import Record\nclass {name}(Record):\n    size: int = 7\n"
+        )
+        script = f"from fieldfit import reader, records; print(reader.read(records.{name}()))"
+        assert (
+            int(subprocess.check_output([sys.executable, "-Bc", script], cwd=package.parent)) == 7
+        )
+
+
+def test_the_cache_is_used_and_notices_an_edited_callee(package, tmp_path):
     (package / "caller.py").write_text(
         "from fieldfit.callee import inner\nfrom fieldfit.compiled import kernel\n"
         "@kernel\ndef outer():\n    return inner()\n"

@@ -292,5 +292,5 @@ def test_a_missing_library_is_named(cells, monkeypatch, name, library):
     ff.write(cells, name, crs=RD)
     monkeypatch.setitem(sys.modules, library, None)
     for call in (lambda: ff.read(name), lambda: ff.write(cells, name, crs=RD)):
-        with pytest.raises(ff.InputError, match=rf"need {library}.*fieldfit\[geo\]"):
+        with pytest.raises(ff.InputError, match=rf"need {library}.*pip install {library}"):
             call()

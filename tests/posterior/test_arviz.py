@@ -102,5 +102,5 @@ def test_a_large_fit_is_thinned_alike_in_all_groups(trial, monkeypatch):
 
 def test_the_missing_extra_is_named(trial, monkeypatch):
     monkeypatch.setitem(sys.modules, "arviz_base", None)
-    with pytest.raises(ff.InputError, match=r"fieldfit\[arviz\]"):
+    with pytest.raises(ff.InputError, match=r"pip install arviz-base"):
         quick("yield ~ 1", trial).to_arviz()

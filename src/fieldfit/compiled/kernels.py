@@ -147,7 +147,12 @@ def _temporary_cache() -> str:
 
 
 @functools.cache
-def _source(path: Path) -> tuple[bytes, list[Path]]:
+def _modules() -> set[Path]:
+    return set(_PACKAGE.rglob("*.py"))
+
+
+@functools.cache
+def _source(path: Path) -> tuple[bytes, set[Path]]:
     """A file's bytes, and the files of this package that it may import."""
     source = path.read_bytes()
     imported = []
@@ -155,15 +160,16 @@ def _source(path: Path) -> tuple[bytes, list[Path]]:
         base = _PACKAGE.joinpath(*module.decode().split("."))
         imported += [base.with_suffix(".py"), base / "__init__.py"]
         imported += [base / f"{name}.py" for name in re.findall(r"\b[a-z_]+\b", names.decode())]
-    return source, [file for file in imported if file.is_file()]
+    return source, {file for file in imported if file in _modules()}
 
 
 @functools.cache
 def source_stamp(path: Path) -> str:
     """A digest of a file and of all the package files that it imports, directly or not."""
-    files = [path]
+    files, seen = [path], {path}
     for file in files:
-        files += [other for other in dict.fromkeys(_source(file)[1]) if other not in files]
+        files += sorted(new := _source(file)[1] - seen)
+        seen |= new
     return hashlib.sha256(b"".join(_source(file)[0] for file in files)).hexdigest()
 
 

@@ -19,6 +19,7 @@ from fieldfit.geo.points import planar_points
 
 MAX_DENSE = 15_000  # rows of a matrix
 MOST_SIMULATED_EXACTLY = 4_000
+SETS_AT_ONCE = 2_000  # each has hundreds of pairs
 MAX_WHITENED = 300_000
 NEIGHBOURS = 30
 
@@ -75,10 +76,14 @@ class Matern:
                 "Average them into cells with ff.upscale, or use method='inflate'."
             )
         sets = np.column_stack([earlier_neighbours(places, NEIGHBOURS), np.arange(count)])
-        conditionals = new_conditionals(places, sets, self.nu)[0]
-        condition(conditionals, self.range)
+        parts = np.array_split(sets, 1 + count // SETS_AT_ONCE)
+        whiteners = np.vstack([self._whiteners(places, part) for part in parts])
         entries = np.nonzero(sets >= 0)[0], sets[sets >= 0]
-        return sparse.csr_array((conditionals.whiteners[sets >= 0], entries), (count, count))
+        return sparse.csr_array((whiteners[sets >= 0], entries), (count, count))
+
+    def _whiteners(self, places: Array, sets: Array) -> Array:
+        condition(conditionals := new_conditionals(places, sets, self.nu)[0], self.range)
+        return conditionals.whiteners
 
 
 def ordered_places(points: Array) -> tuple[Array, Array]:

@@ -24,7 +24,7 @@ def library_for(path: str | os.PathLike[str]) -> Any:
         return importlib.import_module(name)
     except ImportError as error:
         raise InputError(
-            f"{extension(path)} files need {name}. Install it with: pip install 'fieldfit[geo]'"
+            f"{extension(path)} files need {name}. Install it with: pip install {name}"
         ) from error
 
 

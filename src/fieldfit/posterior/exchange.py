@@ -48,7 +48,7 @@ def _library() -> Any:
         return importlib.import_module("arviz_base")
     except ImportError as error:
         raise InputError(
-            "to_arviz() needs arviz-base. Install it with: pip install 'fieldfit[arviz]'"
+            "to_arviz() needs arviz-base. Install it with: pip install arviz-base"
         ) from error
 
 

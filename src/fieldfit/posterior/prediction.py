@@ -79,15 +79,16 @@ class Prediction:
             yield batch.rows, draws
 
     def average(self, weights: Array) -> Array:
-        """The weighted sum over the rows, for each draw."""
-        plain = self.what == "mean" and self.result.structure.plain_mean
-        plain = (plain or self.what in self.result.structure.links) and self.links == [IDENTITY]
-        if (
-            not self.predictive.unknown
-            and self.predictive.direct
-            and (self.what == "link" or plain)
-        ):
-            return self.predictive.linear_average(weights)
+        """For each draw, the mean over the rows under a `setting`, with weights that sum to 1."""
+        structure, predictive = self.result.structure, self.predictive
+        if predictive.direct and not predictive.unknown and len(self.links) == 1:
+            if self.what == "link":
+                return predictive.linked_sum(IDENTITY, weights)
+            if self.what == "mean" and structure.plain_mean:
+                share = predictive.linked_sum(self.links[0], weights)
+                return structure.response.mean(structure.family, [share], np.ones(1))
+            if self.what in structure.links and not structure.known:
+                return predictive.linked_sum(self.links[0], weights)
         return np.asarray(sum(draws @ weights[rows] for rows, draws in self.batches()))
 
     def posterior_means(self) -> Array:

@@ -15,8 +15,10 @@ from fieldfit.model.composition import family_tape, inputs_of
 from fieldfit.model.design import follows
 from fieldfit.model.structure import Predictor, Structure
 from fieldfit.posterior.effects import Draws, LatentEffect, add_known_effects, by_draw_and_row
+from fieldfit.posterior.linked_sums import linked_sum
 from fieldfit.posterior.true_values import Conditional, Evidence
 from fieldfit.priors.choice import name_key
+from fieldfit.priors.links import Link
 from fieldfit.residuals.known import LABEL
 
 BATCH_NUMBERS = 1_000_000
@@ -173,13 +175,12 @@ class Predictive:
                 out[:] = error.log_sd(out, table, observed=self._error == STATED)
         return known
 
-    def linear_average(self, weights: Array) -> Array:
-        """The first predictor's weighted sum over the rows, if no true value is unknown."""
-        total = np.full(len(self.draws.values), self.table.total(self.offsets[0]) @ weights)
-        for placed in self.terms[0]:
-            term, coefficients = self.draws.term_on(placed, self.table)
-            total += (weights @ term.basis(self.table).matrix(term.size)) @ coefficients
-        return total
+    def linked_sum(self, link: Link, weights: Array) -> Array:
+        """The weighted sum of the first predictor's inverse link, if no true value is unknown."""
+        parts = [self.draws.term_on(placed, self.table) for placed in self.terms[0]]
+        terms = [(term.basis(self.table).matrix(term.size), draws) for term, draws in parts]
+        offset = self.table.total(self.offsets[0])
+        return linked_sum(terms, offset, link, weights, len(self.draws.values))
 
     def extrapolated(self) -> dict[str, Array]:
         """For each covariate, the rows that lie well outside its fitted range.

@@ -17,6 +17,7 @@ from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.prediction import Prediction
 from fieldfit.posterior.predictive import Predictive
 from fieldfit.posterior.result import Result
+from fieldfit.priors.links import IDENTITY
 from fieldfit.terms.groups import Groups
 from fieldfit.terms.margins import Levels
 
@@ -56,7 +57,7 @@ class Typical:
         beside = Predictive(draws, rows, [0], left_out, setting, own_terms=True)
         beside.offsets[0] = ()
         beside.terms[0] = [each for each in beside.terms[0] if not follows(each.term, latents)]
-        self._shift = beside.linear_average(weights)[:, None]
+        self._shift = beside.linked_sum(IDENTITY, weights)[:, None]
         self.earliest = time[own_rows].min() if own_rows.any() else self.first
 
     def at(self, time: Array) -> Array:

@@ -24,7 +24,7 @@ from fieldfit.terms.matern import Matern, Nodes, ranges
 MAX_COEFFICIENTS = 2_000_000
 LONG_RANGE_NODES = 3_000
 STRETCH_SD = 0.6  # the ratio of the ranges then has the median 2, and exceeds 6 in 1%
-FIRST_CELLS = 4_000  # effective coefficients that the first mesh allows for, at most
+FIRST_CELLS = 600  # effective coefficients that the first mesh allows for, at most
 SATURATED = 0.5  # with this many effective coefficients per node, a pilot shows only a lower limit
 
 
