@@ -202,3 +202,14 @@ def test_maps_have_longitude_across_and_one_scale():
     plt.close(figure)
     assert [ax.get_xlabel() for ax in maps] == ["lon", "lon"]
     assert maps[0].images[0].get_clim() == maps[1].images[0].get_clim()
+
+
+def test_a_field_beside_a_measured_covariate_and_a_varying_scale():
+    data, rng = surveyed(400, reach=0.8, noise=0), np.random.default_rng(1)
+    data["v"] = data.index % 2
+    data["z"] += rng.normal(0, np.exp(data["v"] - 1))
+    data[["w1", "w2"]] = rng.normal(data[["w"]], 0.7, (400, 2))
+    lines = ["z ~ w + matern(x, y, mesh=mesh)", "sigma ~ v", "w ~ measured(w1, w2)"]
+    fit = quick(lines, data.drop(columns="w"), 300, context={"mesh": square_mesh(0.12)})
+    assert_recovers(fit, {"w": 0.5, "sigma_v": 1, "w.error_sd": 0.7})
+    assert np.std(fit.predict(data)["mean"] - 0.5 * data["w"] - data["field"]) < 0.3

@@ -20,8 +20,6 @@ def test_a_covariate_of_the_true_values_is_named_until_their_line_has_it():
     assert notes(lambda clay, rest: 0.7 * clay + rest, " + clay") == ""
 
 
-@pytest.mark.parametrize(
-    ("shape", "is_noted"), [(lambda z: z, False), (lambda z: 3 * 1.6**z, True)]
-)
+@pytest.mark.parametrize(("shape", "is_noted"), [(lambda z: z, False), (lambda z: 2 * 2**z, True)])
 def test_skewed_true_values_are_noted(shape, is_noted):
     assert ("skewness" in notes(lambda clay, rest: shape(rest))) == is_noted
