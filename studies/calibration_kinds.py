@@ -68,7 +68,7 @@ class Kind:
     def structure(self):
         noise = np.random.default_rng(0).uniform(0.1, 0.9, self.rows)
         counts = self.family in ("poisson", "negative_binomial", "binomial")
-        frame = self.design.assign(z=(5 * noise).round() if counts else noise)
+        frame = self.design.assign(z=noise.round() if counts else noise)
         specification = specify(self.lines, self.family, self.priors)
         return freeze(specification, frame, self.context, "raise").structure
 
@@ -136,6 +136,11 @@ def penalised_draw(term, hyperparameters, rng):
         allowed = linalg.null_space(constraints)
     root = linalg.cholesky(allowed.T @ precision @ allowed)
     return allowed @ linalg.solve_triangular(root, rng.standard_normal(len(root)))
+
+
+class Binary(Kind):
+    def response(self, theta, eta):
+        return stats.bernoulli(special.expit(eta))
 
 
 class Censored(Kind):
@@ -300,6 +305,7 @@ KINDS = {
         family="student_t",
         rows=50,
     ),
+    "binary field": Binary(["z ~ w + gp(x, y, name='f')"], FIELD, family="binomial", rows=50),
     "gp": Kind(["z ~ w + gp(x, y, name='f')"], FIELD | SIGMA, rows=50),
     "gamma icar": Kind(
         ["z ~ w + icar(g, graph=chain, name='f')"],

@@ -1,7 +1,7 @@
 """Every family × term × residual structure × engine, each on simulated data with a known slope.
 
-A cell must fit, predict, score, plot and survive saving, or else be refused at once. Its slope must
-be near the truth, and its slope and predictions near those of MCMC on the same data.
+A cell must fit, predict, score, plot and survive saving, or else be refused at once. Its slope and
+any autocorrelation or power must be near the truth, and its slope and predictions near MCMC's.
 
 python studies/combinations.py FOLDER [PART_OF_A_CELL'S_NAME ...]
 """
@@ -19,14 +19,15 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from running import generator, outcomes, serial_fit
+from scipy import linalg
 
 import fieldfit as ff
 from fieldfit.families import FAMILIES
 from fieldfit.fitting import ENGINES
 from fieldfit.terms import TERMS
 
-ROWS, SLOPE, TRIALS = 150, 0.4, 10
-MOST_ERROR = 4.0  # of the slope, in posterior sds
+ROWS, SLOPE, TRIALS, PHI, POWER = 150, 0.4, 10, 0.7, 1.0
+MOST_ERROR = 4.0  # in posterior sds
 SLOWEST_REFUSAL = 1.0  # CPU seconds
 MOST_GAP = 0.35  # from MCMC, in its sds. Beyond it, a short run is replaced by a converged one.
 SCALES = {"sigma": -1.0, "phi": 2.5, "nu": 1.6}  # other parameters' predictors are −1.5
@@ -67,7 +68,13 @@ def simulated(name, term, residuals, rng):
         first = family.curve_link.apply(top / (1 + np.exp(0.5 * (5 - data["t"].to_numpy()))))
     first = first + SLOPE * data["w"].to_numpy() + data.eval(EFFECTS[term][1]).to_numpy()
     others = [np.full(ROWS, SCALES.get(each, -1.5)) for each in list(family.links)[1:]]
+    if residuals == "log(mu)" and others:
+        mean = np.log(family.curve_link.inverse(first))
+        others[0] = others[0] + POWER * (mean - mean.mean())
     z = family.simulate(family.parameters([first, *others]), np.array(TRIALS), rng)
+    if family.quadratic and residuals == "ar":
+        covariance = np.exp(2 * SCALES["sigma"]) * PHI ** linalg.toeplitz(range(ROWS // 10))
+        z = first + rng.multivariate_normal(np.zeros(ROWS // 10), covariance, 10).T.ravel()
     if family.quadratic and residuals == "known correlation":
         z = first + ff.Matern(0.35, 0.05).simulate(data[["x", "y"]], rng)
     readings = data["w"].to_numpy() + rng.normal(0, 0.3, (2, ROWS))
@@ -130,7 +137,9 @@ def attempt(family, term, residuals, engine):
         return {"outcome": "refused" if is_quick else "refused late", "why": str(error)}
     exercise(fit, data)
     found = moments(fit, data) | {"why": " ".join(each.message for each in fit.check().problems)}
-    is_wrong = abs(found["mean"][0] - SLOPE) > MOST_ERROR * found["sd"][0]
+    truths = {"w": SLOPE, "ar.phi1": PHI, "sigma_log(mu)": POWER, "phi_log(mu)": POWER}
+    known = fit.summary().filter(truths, axis=0)
+    is_wrong = (abs(known["mean"] - known.index.map(truths)) > MOST_ERROR * known["sd"]).any()
     return found | {"outcome": "wrong" if is_wrong else "works"}
 
 

@@ -1,6 +1,7 @@
 """Each mistake gets an InputError that names its cause."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fieldfit as ff
@@ -168,7 +169,7 @@ def test_faulty_questions_to_a_fit(trial):
         (lambda: fit.means("block"), "no covariate 'block'"),
         (lambda: fit.optimum("variety"), "is a factor"),
         (lambda: fit.derive(lambda draws: 3.0), "shape"),
-        (lambda: ff.MCMC(chains=0), "'chains'"),
+        (lambda: ff.MCMC(chains=0), "chains="),
     ]:
         with pytest.raises(ff.InputError, match=message):
             ask()
@@ -193,3 +194,15 @@ def test_a_label_or_a_lone_count_of_999_is_no_code():
     data = {"plot": np.tile([1, 2, 3, 999], 10), "weeds": np.r_[999, rng.poisson(30, 39)]}
     fit = ff.fit("weeds ~ (1 | plot)", data, family="negative_binomial", engine="mcmc", seed=1)
     assert len(fit.data) == 40
+
+
+def test_codes_beside_censoring_and_doses_that_look_like_codes():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"dose": np.tile([0, 9, 99, 999], 10), "z": rng.normal(size=40)})
+    with pytest.warns(ff.FitWarning, match="'dose' is 999"):
+        ff.fit("z ~ dose", data, seed=1)
+    data.loc[:1, "z"] = -9999
+    with pytest.raises(ff.InputError, match="'z' is -9999"):
+        ff.fit("z | censored(right=1) ~ 1", data)
+    fit = ff.fit("z | censored(left=-2.5, when=z < -100) ~ 1", data, seed=1)
+    assert fit.summary().loc["sigma", "upper"] < 2

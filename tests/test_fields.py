@@ -213,3 +213,10 @@ def test_a_field_beside_a_measured_covariate_and_a_varying_scale():
     fit = quick(lines, data.drop(columns="w"), 300, context={"mesh": square_mesh(0.12)})
     assert_recovers(fit, {"w": 0.5, "sigma_v": 1, "w.error_sd": 0.7})
     assert np.std(fit.predict(data)["mean"] - 0.5 * data["w"] - data["field"]) < 0.3
+
+
+def test_one_row_of_many_trials_among_few_is_no_exact_fit():
+    data = surveyed(50).assign(n=2, k=np.arange(50) % 3)
+    data.loc[0, ["k", "n"]] = 106, 120
+    fit = quick("k | trials(n) ~ gp(x, y)", data, family="binomial")
+    assert fit.predict(data[:1], "mu")["mean"].item() == pytest.approx(106 / 120, abs=0.06)

@@ -249,3 +249,13 @@ def test_refusals_and_a_fit_without_places(fit):
         nowhere.zones("v", min_area=5)
     with pytest.raises(ff.InputError, match="'kind' is not one"):
         nowhere.zones("kind")
+
+
+@pytest.mark.parametrize("width", [0.15, 0.25])
+def test_a_narrow_but_clear_plateau_gives_its_ends(width):
+    ends = [0.5 - width / 2, 0.5 + width / 2]
+    noise = np.random.default_rng(0).normal(0, 0.003, (500, 4)) @ np.cos(
+        np.pi * np.outer(range(4), X)
+    )
+    cuts = find_cuts(np.interp(X, [0, *ends, 1], [0, 1, 1, 0]) + noise)
+    assert [np.median(cut.places) / (len(X) - 1) for cut in cuts] == pytest.approx(ends, abs=0.02)

@@ -4,12 +4,12 @@ import secrets
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fieldfit.arguments import check_count
 from fieldfit.arrays import Array
 from fieldfit.engines.base import Breakdown, Engine, Guess, Job, Mixture, Report, Sample
 from fieldfit.engines.laplace import Laplace
@@ -18,13 +18,13 @@ from fieldfit.engines.mcmc import MCMC
 from fieldfit.engines.sir import SIR
 from fieldfit.errors import InputError, choices, listing
 from fieldfit.formula.table import Table
-from fieldfit.geo.evidence import recovered_attrs, refuse_contradiction
+from fieldfit.geo.evidence import recovered_attrs, refuse_contradiction, refuse_restated
 from fieldfit.geo.projection import crs_of
 from fieldfit.io.frames import frame_crs
 from fieldfit.io.tables import as_frame
 from fieldfit.linalg import one_thread
 from fieldfit.model.built import build
-from fieldfit.model.codes import refuse_codes
+from fieldfit.model.codes import code_problems
 from fieldfit.model.copies import refuse_copies
 from fieldfit.model.freeze import Frozen, freeze
 from fieldfit.model.rows import standard_order
@@ -70,8 +70,10 @@ def fit(
     engines, seed = _engines(settings.engine), chosen_seed(settings.seed)
     with one_thread(), reporting(settings.progress) as report:
         frame = as_frame(data, specification.column_names() - set(context)).copy()
-        frame.attrs = recovered_attrs(frame)  # the result keeps the frame, and so its CRS
-        if settings.crs is not None:
+        if settings.crs is None:  # the result keeps the frame, and so its CRS
+            frame.attrs = recovered_attrs(frame)
+        else:
+            refuse_restated(frame, settings.crs, specification.column_names())
             refuse_contradiction(frame, settings.crs)
             frame.attrs = {"crs": crs_of([], settings.crs)}
         task = _Task(specification, frame, context, replace(settings, seed=seed), report)
@@ -98,7 +100,7 @@ class _Task:
         crs, executor = frame_crs(self.frame), self.settings.executor
         frozen = self._freeze(space := Space(crs, engines[0].most_nodes))
         _refuse_improper(frozen)
-        refuse_codes(frozen.structure, frozen.table)
+        codes = tuple(code_problems(frozen.structure, frozen.table))
         refuse_copies(frozen.structure, frozen.table)
         engine, *reserves = _able(engines, frozen)
         if engine.most_nodes != space.most_nodes and _is_adaptive(frozen.structure):
@@ -116,7 +118,7 @@ class _Task:
         (structure, sample), left, notes = _in_turn([engine, *reserves], attempt)
         parts = structure, frozen.table, frozen.columns, sample, left, self._seed
         result = Result(self.specification, *parts, frozen.notes + notes, problems=())
-        problems = (*frozen.problems, *checks.problems(result, rows), *sample.problems)
+        problems = (*codes, *frozen.problems, *checks.problems(result, rows), *sample.problems)
         return replace(result, problems=problems, notes=(*result.notes, *line_notes(result, rows)))
 
     @property
@@ -225,8 +227,7 @@ def _engines(engine: str | Engine) -> list[Engine]:
 def chosen_seed(seed: int | None) -> int:
     if seed is None:
         return secrets.randbits(31)
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed= must be a whole number of at least 0, not {seed!r}.")
+    check_count("seed", seed, 0)
     return int(seed)
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+from fieldfit.arguments import check_length, is_number
 from fieldfit.errors import InputError, choices
-from fieldfit.geo.arguments import checked_length, is_number
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Options:
     max_distance: float | None
 
     def __post_init__(self) -> None:
-        checked_length(self.cell, "cell")
+        check_length("cell", self.cell)
         if self.max_distance is not None:
-            checked_length(self.max_distance, "max_distance")
+            check_length("max_distance", self.max_distance)
         _check_choice("method", self.method, ["nearest", "mean"])
         _check_choice("covariance", self.covariance, ["mean", "readings"])
         if len(self.coords) not in (0, 2):

@@ -87,7 +87,7 @@ def _check_request(
 def _places(frame: Any, coords: tuple[str, str] | None, crs: str | None) -> Any:
     import pandas as pd
 
-    from fieldfit.geo.mesh_checks import finite_points
+    from fieldfit.geo.arguments import finite_points
     from fieldfit.geo.positions import positions
 
     if (where := positions(frame, coords, crs)) is None:

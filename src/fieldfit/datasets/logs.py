@@ -1,14 +1,13 @@
 """Simulated raw logs of a crop sensor and a soil sensor, which sampled different points."""
 
 import math
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fieldfit.arguments import check_count
 from fieldfit.arrays import Array
-from fieldfit.errors import InputError
 
 # Each date's readings, its level of NDVI, and the sd of its patches.
 DATES = {
@@ -70,8 +69,7 @@ def simulate_logs(seed: int = 0, readings: int = READINGS) -> SimulatedLogs:
     is the sum of the date's level, the result's `curve`, a mild trend, small patches whose spread
     differs by date, and noise. With fewer readings, the patches and the soil's pattern are coarser.
     """
-    if not isinstance(readings, Integral) or readings < FEWEST:
-        raise InputError(f"readings= must be a whole number of at least {FEWEST:,}.")
+    check_count("readings", readings, FEWEST)
     rng, share = np.random.default_rng(seed), readings / READINGS
     coarse = 1 / math.sqrt(share)  # fewer readings need larger cells, and features that those show
     logs = SimulatedLogs(soil := _soil(math.sqrt(coarse), rng), round(CELL * coarse, 2))

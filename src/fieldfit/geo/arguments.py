@@ -1,7 +1,5 @@
 """Checks of the numbers, arrays and seeds that users give to geometric functions."""
 
-import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,16 +9,6 @@ from fieldfit.arrays import Array
 from fieldfit.errors import InputError, counted
 
 Seed = int | np.random.Generator | np.random.SeedSequence | None
-
-
-def is_number(value: object, kind: type = Real) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
-
-
-def checked_length(value: Any, keyword: str) -> float:
-    if not (is_number(value) and 0 < value < math.inf):
-        raise InputError(f"{keyword}= must be a length, as a number above 0, not {value!r}.")
-    return float(value)
 
 
 def generator(seed: Seed) -> np.random.Generator:

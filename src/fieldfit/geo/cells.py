@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fieldfit.arguments import check_length
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
-from fieldfit.geo.arguments import checked_length
 from fieldfit.geo.projection import Projection, crs_of, projection_for, read_crs
 
 USUAL_NAMES = (
@@ -106,9 +106,10 @@ class Cells:
     rows: int
 
     @staticmethod
-    def covering(points: Array, size: object) -> "Cells":
+    def covering(points: Array, size: Any) -> "Cells":
         """Its lines lie on multiples of `size`, so that lattices of one size coincide."""
-        side, low, high = checked_length(size, "cell"), points.min(axis=0), points.max(axis=0)
+        check_length("cell", size)
+        side, low, high = float(size), points.min(axis=0), points.max(axis=0)
         first, last = np.floor(np.array([low, high]) / side + ON_THE_LINE)
         if not (count := math.prod((last - first + 1).tolist())) <= MAX_CELLS:
             width, height = high - low

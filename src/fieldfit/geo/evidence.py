@@ -1,5 +1,6 @@
 """What a table's longitudes and latitudes show about the CRS of its x and y."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from fieldfit.arrays import Array
 from fieldfit.errors import InputError
 from fieldfit.geo.cells import DEGREES, transformed, utm_crs
 from fieldfit.geo.positions import coordinate_pairs, is_degrees
-from fieldfit.geo.projection import read_crs
-from fieldfit.io.frames import frame_crs, map_attrs
+from fieldfit.geo.projection import read_crs, refuse_restating
+from fieldfit.io.frames import FrameCRS, frame_crs, map_attrs
 
 SAMPLED = 200  # rows
 SAME = 1.0  # metres, which allows for rounding but not for an old datum
@@ -23,6 +24,15 @@ def recovered_attrs(frame: pd.DataFrame) -> dict[str, Any]:
         if crs := _zone(degrees, points):
             return {**frame.attrs, **map_attrs(crs, names)}
     return dict(frame.attrs)
+
+
+def refuse_restated(frame: pd.DataFrame, crs: object, used: Collection[str]) -> None:
+    """`crs` may be that of other columns than the frame's own CRS is for, but not of the same."""
+    own = frame_crs(frame)
+    if isinstance(own, FrameCRS):
+        own = own.crs if set(used) & {*own.x, *own.y} else None
+    if own is not None:
+        refuse_restating(str(own), crs)
 
 
 def refuse_contradiction(frame: pd.DataFrame, crs: object) -> None:

@@ -6,8 +6,7 @@ import numpy as np
 
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, counted
-from fieldfit.geo.arguments import finite_points as finite_points
-from fieldfit.geo.arguments import numeric_columns
+from fieldfit.geo.arguments import finite_points, numeric_columns
 from fieldfit.geo.locating import RIM_TOLERANCE, Index, locate
 from fieldfit.geo.triangles import (
     as_complex,

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fieldfit.arguments import is_number
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError
-from fieldfit.geo.arguments import finite_points, is_number
+from fieldfit.geo.arguments import finite_points
 from fieldfit.geo.mesh import Mesh
 from fieldfit.geo.mesh_checks import MAX_NODES
 from fieldfit.geo.meshing import MeshPlan, is_transect

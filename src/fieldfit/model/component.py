@@ -10,7 +10,7 @@ import numpy as np
 from fieldfit.arrays import Array, Indices, Vector, distinct, floats, indices, row_keys, shared
 from fieldfit.compiled import Record, helper, kernel, vectors, view
 from fieldfit.errors import InputError
-from fieldfit.families.base import SCORE, STALE, WEIGHT, Rows
+from fieldfit.families.base import DENSITY, SCORE, STALE, WEIGHT, Rows
 from fieldfit.formula.table import Table
 from fieldfit.model.coefficient_prior import (
     CoefficientPrior,
@@ -142,7 +142,7 @@ def _information(component: Component, out: Vector) -> None:
 
 def refuse_exact_fit(mean: Component) -> None:
     """Where a model can fit rows exactly, their scale runs to zero and there is no posterior."""
-    rows = mean.likelihood.current
+    require(mean.likelihood, rows := mean.likelihood.current, DENSITY)
     sharpest = rows.log_density.max() + math.log(rows.y.std())
     if not np.isfinite(mean.values).all() or (mean.quadratic and sharpest > -math.log(EXACT_FIT)):
         raise InputError(

@@ -22,7 +22,13 @@ from fieldfit.model.measured import Measured, read_measured, with_parameters
 from fieldfit.model.power import power_predictor, power_shift
 from fieldfit.model.readings import Units, units_of
 from fieldfit.model.response import Response, freeze_response
-from fieldfit.model.response_checks import censoring_note, check_response, response_problems
+from fieldfit.model.response_checks import (
+    censoring_note,
+    check_response,
+    expression_notes,
+    refuse_vast_error,
+    response_problems,
+)
 from fieldfit.model.rows import complete_rows, standard_order
 from fieldfit.model.specification import Specification
 from fieldfit.model.structure import Latent, Predictor, Structure
@@ -32,7 +38,7 @@ from fieldfit.priors.links import IDENTITY
 from fieldfit.problem import Problem
 from fieldfit.residuals.autoregression import SerialErrors, asked_order, read_ar
 from fieldfit.residuals.correlogram import MOST_ORDER
-from fieldfit.residuals.known import KnownError
+from fieldfit.residuals.known import SD, KnownError
 from fieldfit.terms import build_terms
 from fieldfit.terms.base import Site, Space, Term
 from fieldfit.terms.linear import Bounded, Linear, linear_terms, margin_of, with_priors
@@ -92,7 +98,9 @@ def freeze(
         response = replace(response, common_limits=observed.common_limits())
         notes.append(censoring_note(observed))
     freezer.problems += response_problems(response, family, observed, fitted)
+    notes += expression_notes(response)
     if stated:
+        refuse_vast_error(response, fitted.numbers(SD))
         rows = np.flatnonzero(seen)[standard_order(table.take(seen), columns)]
         site = freezer.site(table.take(rows), "", Reference(0.0), None)
         freezer.known, table = freeze_known_error(stated, site, table, rows)

@@ -159,8 +159,10 @@ def freeze_response(lines: Lines, family: Family, table: Table) -> Response:
                 f"{node} as the response needs family='gaussian'. Other families have a link "
                 f"already; to model the transformed numbers themselves, write I({node})."
             )
-        inner, shift = _without_shift(node.arguments[0], table)
-        return replace(response, expression=inner, transform=node.function, origin=-shift)
+        inner, origin, width = _own_units(node.arguments[0], table)
+        return replace(
+            response, expression=inner, transform=node.function, origin=origin, width=width
+        )
     if family.transform:
         label = f"{family.transform}({response.label})"
         return replace(response, label=label, transform=family.transform)
@@ -176,17 +178,46 @@ def freeze_response(lines: Lines, family: Family, table: Table) -> Response:
     return response
 
 
+def _own_units(node: Node, table: Table) -> tuple[Node, float, float]:
+    """y, origin and width of an expression that equals (y − origin) / width."""
+    shifted, shift = _without_shift(node, table)
+    scaled, factor = _without_factor(shifted, table)
+    if scaled is shifted:
+        return shifted, -shift, 1.0
+    inner, origin, width = _own_units(scaled, table)
+    return inner, origin - shift * width / factor, width / factor
+
+
+def _constant(node: Node, table: Table) -> float | None:
+    varies = compares_text(node) or any(table.constant(name) is None for name in node.names())
+    return None if varies else float(table.numbers(node)[0])
+
+
+def _without_factor(node: Node, table: Table) -> tuple[Node, float]:
+    """y and c of c y, if c is positive."""
+    if not (isinstance(node, Operation) and set(node.operators) <= {"*", "/"}):
+        return node, 1.0
+    parts = [
+        (sign, part, _constant(part, table))
+        for sign, part in [("*", node.operands[0]), *node.steps()]
+    ]
+    varying = [(sign, part) for sign, part, value in parts if value is None or value <= 0]
+    if [sign for sign, _ in varying] != ["*"]:
+        return node, 1.0
+    return varying[0][1], math.prod(c if sign == "*" else 1 / c for sign, _, c in parts if c)
+
+
 def _without_shift(node: Node, table: Table) -> tuple[Node, float]:
     """y and c of y + c, in whatever order they are written. A reflection c − y stays whole."""
     if not (isinstance(node, Operation) and node.operators[0] in ("+", "-")):
         return node, 0.0
     signs, parts, shift = [], [], 0.0
     for sign, part in [("+", node.operands[0]), *node.steps()]:
-        if compares_text(part) or any(table.constant(name) is None for name in part.names()):
+        if (value := _constant(part, table)) is None:
             signs.append(sign)
             parts.append(part)
         else:
-            shift += float(table.numbers(part)[0]) * (1 if sign == "+" else -1)
+            shift += value if sign == "+" else -value
     if signs[:1] != ["+"]:
         return node, 0.0
     return Operation(tuple(signs[1:]), tuple(parts)) if signs[1:] else parts[0], shift

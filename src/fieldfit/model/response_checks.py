@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fieldfit.arrays import Array
 from fieldfit.errors import BadRows, InputError, counted
 from fieldfit.families.base import Family, Faults
 from fieldfit.families.observed import Observed
+from fieldfit.formula.syntax import Name
 from fieldfit.formula.table import Table
-from fieldfit.model.response import Response
+from fieldfit.model.response import TRANSFORMS, Response
 from fieldfit.problem import Problem
 
 MOST_TIES = 2  # measured values that equal a limit by chance
 WIDE_BOUNDS = 50
+VAST_LOG_SD = 3.0
 
 
 def check_response(response: Response, family: Family, observed: Observed, table: Table) -> None:
@@ -60,13 +63,29 @@ def censoring_note(observed: Observed) -> str:
     return f"Censored: {' and '.join(counts) or 'no rows'}."
 
 
+def expression_notes(response: Response) -> Iterator[str]:
+    columns = set(response.expression.names())
+    if response.transform and len(columns) == 1 and not isinstance(response.expression, Name):
+        yield f"Predictions, contrasts and optima are of {response.name}, not of {columns.pop()}."
+
+
+def refuse_vast_error(response: Response, sds: Array) -> None:
+    """A known error is on the model's scale, where one in y's units would be absurd."""
+    rate = TRANSFORMS[response.transform].rate if response.transform else None
+    if rate and rate * (sd := float(np.median(sds))) > VAST_LOG_SD:
+        raise InputError(
+            f"known_error is that of {response.label}, where an sd of {sd:.3g} is implausible. "
+            f"Divide a standard error by its value, as in sd=se / {response.name}."
+        )
+
+
 def response_problems(
     response: Response, family: Family, observed: Observed, table: Table
 ) -> Iterator[Problem]:
     if response.censoring:
         yield from [*_ties(response, family, observed, table)] or _odd_limits(response, observed)
     y = response.in_own_units(observed.z)
-    if response.width >= WIDE_BOUNDS and y.min() >= 0 and y.max() <= 1:
+    if response.bounded and response.width >= WIDE_BOUNDS and y.min() >= 0 and y.max() <= 1:
         yield Problem(
             f"'{response.name}' stays between 0 and 1, although its bounds are "
             f"{response.width:g} apart.",

@@ -15,7 +15,6 @@ from fieldfit.posterior.residuals import MOST_DRAWS, residuals
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.subsample import draws_for, some_linked_rows
 from fieldfit.posterior.summaries import check_level
-from fieldfit.posterior.terms import covariate_names
 
 MOST_ROWS_BY_QUADRATURE = 5_000  # which is far cheaper than a CDF for each of many draws
 
@@ -56,7 +55,7 @@ class Request:
         return self.chosen is None or self.chosen in names
 
     def wants_term(self, placed: Placed) -> bool:
-        return self.wants(placed.term.label, *covariate_names(placed))
+        return self.wants(placed.term.label, *placed.term.covariates())
 
     @functools.cached_property
     def left_out(self) -> pd.Series:

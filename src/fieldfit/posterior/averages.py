@@ -1,6 +1,7 @@
 """Predictions averaged over the fitted rows, with some covariates set to chosen values."""
 
 import itertools
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from fieldfit.arrays import Array, distinct
-from fieldfit.errors import InputError, choices, listing
+from fieldfit.errors import FitWarning, InputError, choices, listing
+from fieldfit.formula.syntax import Name
 from fieldfit.formula.table import Table, label, ordered_codes
+from fieldfit.posterior.holding import held_names
 from fieldfit.posterior.identity import contents
 from fieldfit.posterior.prediction import Prediction
 from fieldfit.posterior.result import Result
 from fieldfit.posterior.summaries import band
+from fieldfit.terms.margins import Value
 
 MAX_COMBINATIONS = 1_000
 MOST_ROWS, MOST_LINEAR = 100, 5_000  # that stand for all; a linear average costs far less a row
@@ -34,6 +38,8 @@ def contrast(result: Result, factor: str, by: By, what: str, level: float) -> pd
         raise InputError(f"'{factor}' cannot be both the contrast and its by=.")
     settings(result, [*names, factor])  # refuses too many combinations
     rows, levels = _fitted_rows(result), [each[factor] for each in settings(result, [factor])]
+    if len(levels) > 2:
+        _warn_of_a_line(result, factor)
     keys, differences = [], []
     for setting in settings(result, names):
         levelled = [average(result, rows, {**setting, factor: each}, what) for each in levels]
@@ -43,6 +49,18 @@ def contrast(result: Result, factor: str, by: By, what: str, level: float) -> pd
     draws = np.column_stack(differences)
     columns = {**band(draws, level), "p_positive": np.mean(draws > 0, axis=0)}
     return pd.DataFrame(columns, index(keys, [*names, "contrast"]))
+
+
+def _warn_of_a_line(result: Result, name: str) -> None:
+    """Treatments are often coded by numbers."""
+    terms = [placed.term for placed in result.structure.placed()]
+    margins = [m for term in terms for m in term.margins if name in m.expression.names()]
+    if margins and all(isinstance(m, Value) and m.expression == Name(name) for m in margins):
+        message = (
+            f"'{name}' is fitted as a number, so these differences lie on a straight line. If its "
+            f"values only label treatments, write C({name}) in the formula."
+        )
+        warnings.warn(message, FitWarning, stacklevel=4)
 
 
 def covariates(result: Result, given: By) -> list[str]:
@@ -84,7 +102,8 @@ def merged(
     result: Result, rows: tuple[Table, Array], setting: Mapping[str, Any]
 ) -> tuple[Table, Array]:
     """The rows, with those that the setting makes alike counted once."""
-    used = [name for name in result.structure.column_names() if name not in setting]
+    replaced = set(setting).difference(*held_names(result.structure, setting).values())
+    used = [name for name in result.structure.column_names() if name not in replaced]
     if any(latent.name in used for latent in result.structure.latents):
         return rows  # each has a true value of its own
     numbers, first = distinct(contents(rows[0], used))
@@ -130,7 +149,8 @@ def representatives(
 def _partners(result: Result, covariate: str) -> set[str]:
     """The columns that share a term with the covariate, or shape a curve in it."""
     structure = result.structure
-    terms = [{n for m in p.term.margins for n in m.expression.names()} for p in structure.placed()]
+    held = held_names(structure, [covariate])
+    terms = [set(p.term.covariates()) for p in structure.placed() if p.term.label not in held]
     if structure.curve and covariate in structure.curve.column_names():
         terms = [set(structure.column_names())]
     found = set[str]().union(*(names for names in terms if covariate in names))

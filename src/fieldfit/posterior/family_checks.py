@@ -13,7 +13,7 @@ from fieldfit.families.base import WEIGHT
 from fieldfit.families.tails import evaluated
 from fieldfit.formula.table import Table
 from fieldfit.posterior.effects import Draws
-from fieldfit.posterior.predictive import Predictive
+from fieldfit.posterior.predictive import STATED, Predictive
 from fieldfit.posterior.result import Result
 from fieldfit.priors.links import LOGIT
 from fieldfit.problem import Problem
@@ -55,6 +55,7 @@ def pearson_residuals(result: Result, table: Table) -> tuple[Table, Array]:
 
 
 def family_problems(result: Result, table: Table) -> Iterator[Problem]:
+    yield from _understated_error(result, table)
     structure, others = result.structure, list(result.structure.family.links.values())[1:]
     lacks_scale = all(link is LOGIT for link in others)
     constant = [
@@ -72,6 +73,27 @@ def family_problems(result: Result, table: Table) -> Iterator[Problem]:
         yield from _overdispersion(result, scores.score[0], scores.weight[0])
     for line in constant:
         yield from _uneven_chance(result, table, scores, line)
+
+
+def _understated_error(result: Result, table: Table) -> Iterator[Problem]:
+    """Without a nugget, a known error must account for all the scatter around the mean."""
+    structure, known = result.structure, result.structure.known
+    if not known or known.nugget or structure.latents or structure.serial:
+        return
+    observed = structure.response.observed(table)
+    measured = ~np.isnan(observed.z) & (observed.side == 0)
+    at_mean, squares = Draws.at(result, result.mean_values[None]), 0.0
+    for batch in Predictive(at_mean, table.take(measured), [0, 1], error=STATED).batches():
+        mean, log_sd = batch.predictors()[:, 0]
+        squares += np.sum((observed.z[measured][batch.rows] - mean) ** 2 * np.exp(-2 * log_sd))
+    # Correlated errors may count for only a few.
+    ratio, count = squares / measured.sum(), measured.sum() if known.independent else 2
+    if ratio > max(TOLERATED_DISPERSION, special.chdtri(count, CHANCE) / count):
+        yield Problem(
+            f"'{structure.response.name}' varies {ratio:,.1f} times as much around its mean as "
+            "known_error allows, so the intervals are too narrow.",
+            "Add nugget=True for the rest, or add what is missing from the model.",
+        )
 
 
 def _overdispersion(result: Result, residuals: Array, weights: Array) -> Iterator[Problem]:
@@ -113,7 +135,7 @@ def _designs(result: Result, table: Table) -> Iterator[tuple[str, Array]]:
     structure = result.structure
     latents = {latent.name for latent in structure.latents}
     for term in structure.predictors[0].terms:
-        names = {name for margin in term.margins for name in margin.expression.names()}
+        names = set(term.covariates())
         if names and not names & latents and term.size <= MOST_COLUMNS:
             yield term.label, term.basis(table).matrix(term.size).toarray()
 

@@ -56,7 +56,7 @@ def _absent_terms(
     known = {each.name for each in structure.latents}
     known |= set(latent.predictors[0].column_names())
     for term in structure.predictors[0].terms:
-        names = {name for margin in term.margins for name in margin.expression.names()}
+        names = set(term.covariates())
         is_new = names and not names & known and names <= set(table.frame)
         if (
             is_new

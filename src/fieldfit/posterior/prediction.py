@@ -13,6 +13,7 @@ from fieldfit.arrays import Array
 from fieldfit.errors import FitWarning, InputError, choices, counted, listing
 from fieldfit.formula.table import Table
 from fieldfit.linalg import one_thread
+from fieldfit.model.codes import refuse_new_codes
 from fieldfit.posterior import serial
 from fieldfit.posterior.effects import Draws
 from fieldfit.posterior.identity import identities
@@ -154,7 +155,7 @@ def predict(
     check_level(level)
     if above is not None and not (isinstance(above, Real) and np.isfinite(above)):
         raise InputError(f"above= must be a number, not {above!r}.")
-    rows, known = placed_rows(result, table.frame), ~holes(result, table)
+    rows, known = _checked(result, table)
     frame = _summaries(result, _without_holes(table, known), what, level, above, exclude)
     if not known.all():
         frame = frame.set_axis(np.flatnonzero(known)).reindex(range(len(table)))
@@ -162,6 +163,13 @@ def predict(
     frame = frame.set_axis(table.frame.index)
     place(frame, table.frame, rows)
     return frame
+
+
+def _checked(result: Result, table: Table) -> tuple[pd.DataFrame, Array]:
+    """Where the rows lie, if they are in the fit's CRS, and which have all their covariates."""
+    if table is not result.table:
+        refuse_new_codes(result.structure, table, result.table)
+    return placed_rows(result, table.frame), ~holes(result, table)
 
 
 def _without_holes(table: Table, known: Array) -> Table:
@@ -212,8 +220,7 @@ def _drawn_columns(prediction: Prediction, level: float, above: float | None) ->
 
 @one_thread()
 def predict_draws(result: Result, table: Table, what: str, exclude: Collection[str]) -> Array:
-    placed_rows(result, table.frame)  # for its refusal of another CRS
-    known = ~holes(result, table)
+    known = _checked(result, table)[1]
     prediction = Prediction(result, _without_holes(table, known), what, exclude)
     prediction.flag_extrapolation()
     out, numbers = np.empty((len(table), result.draw_count)), np.flatnonzero(known)

@@ -15,6 +15,7 @@ from fieldfit.model.composition import family_tape, inputs_of
 from fieldfit.model.design import follows
 from fieldfit.model.structure import Predictor, Structure
 from fieldfit.posterior.effects import Draws, LatentEffect, add_known_effects, by_draw_and_row
+from fieldfit.posterior.holding import held_names, holding, under
 from fieldfit.posterior.linked_sums import linked_sum
 from fieldfit.posterior.true_values import Conditional, Evidence
 from fieldfit.priors.choice import name_key
@@ -101,9 +102,11 @@ class Predictive:
         self.direct = needs == [[line] for line in lines]  # no curve or log(mu) lies between
         self.inputs = self.wanted if self.direct else sorted(set().union(*needs))
         predictors = [structure.predictors[line] for line in self.inputs]
-        self.draws, self.table = draws, table.assign(setting) if setting else table
+        held = held_names(structure, setting) if setting else {}
+        self.draws, self.table = draws, under(setting, table, held) if setting else table
         self.terms = [
-            [p for p in each.placed() if p.term.label not in left_out] for each in predictors
+            [holding(p, held) for p in each.placed() if p.term.label not in left_out]
+            for each in predictors
         ]
         self.offsets = [
             tuple(
@@ -113,8 +116,7 @@ class Predictive:
             )
             for each in predictors
         ]
-        margins = [margin for terms in self.terms for p in terms for margin in p.term.margins]
-        used = {name for margin in margins for name in margin.expression.names()}
+        used = {name for terms in self.terms for p in terms for name in p.term.covariates()}
         self.unknown = {
             latent.name: latent
             for latent in structure.latents

@@ -1,12 +1,12 @@
 """One part of a model at a time: a term's effect, or a latent covariate's true values."""
 
 from collections.abc import Iterator, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fieldfit.arguments import check_count
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices, listing
 from fieldfit.formula.syntax import Name
@@ -30,8 +30,8 @@ MAX_POINTS = 1_000
 
 
 def named_effect(result: Result, name: str, level: float, points: int | None) -> pd.DataFrame:
-    if points is not None and not (isinstance(points, Integral) and 2 <= points <= MAX_POINTS):
-        raise InputError(f"points= must be a whole number from 2 to {MAX_POINTS:,}.")
+    if points is not None:
+        check_count("points", points, 2, MAX_POINTS)
     curve = result.structure.curve
     if curve and name_key(str(name)) in (
         name_key(curve.label),
@@ -42,7 +42,7 @@ def named_effect(result: Result, name: str, level: float, points: int | None) ->
     mean = list(result.structure.predictors[0].placed())
     if name in curved_covariates(result):
         return covariate_effect(result, name, level, points)
-    found = [placed for placed in mean if name in covariate_names(placed)]
+    found = [placed for placed in mean if name in placed.term.covariates()]
     if len({placed.term.label for placed in found}) != 1:
         label = matching(name, [placed.term.label for placed in result.structure.placed()])
         found = [placed for placed in result.structure.placed() if placed.term.label == label]
@@ -53,15 +53,11 @@ def named_effect(result: Result, name: str, level: float, points: int | None) ->
     return effect(result, found[0], level, points)
 
 
-def covariate_names(placed: Placed) -> set[str]:
-    return {name for margin in placed.term.margins for name in margin.expression.names()}
-
-
 def curved_covariates(result: Result) -> dict[str, list[Placed]]:
     """Numbers that enter the mean through a transformation or several terms, with those terms."""
     found: dict[str, list[Placed]] = {}
     for placed in result.structure.predictors[0].placed():
-        names = covariate_names(placed) - set(result.table.context)
+        names = set(placed.term.covariates()) - set(result.table.context)
         numeric = all(
             isinstance(m, Numeric) and not compares_text(m.expression) for m in placed.term.margins
         )

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fieldfit.arguments import is_number
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
-from fieldfit.geo.arguments import Seed, generator, is_number, refuse_other_order
+from fieldfit.geo.arguments import Seed, generator, refuse_other_order
 from fieldfit.sample.inputs import checked_count, scaled_points
 from fieldfit.sample.pivotal import pivotal_rows
 from fieldfit.sample.probabilities import design_probabilities

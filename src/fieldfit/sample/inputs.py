@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fieldfit.arguments import is_number
 from fieldfit.arrays import Array, floats
 from fieldfit.errors import InputError, counted
-from fieldfit.geo.arguments import is_number
 from fieldfit.geo.points import planar_points
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fieldfit import sample
 from fieldfit.alignment.columns import CELL
+from fieldfit.arguments import check_count
 from fieldfit.arrays import Array
 from fieldfit.errors import InputError, choices
 from fieldfit.formula.syntax import Call, Literal, Name, Node, as_written
@@ -18,7 +19,7 @@ from fieldfit.io.frames import frame_crs
 from fieldfit.model.specification import Specification
 from fieldfit.subsets.sources import Source
 from fieldfit.validation.cohort import linked
-from fieldfit.validation.folds import check_count, members
+from fieldfit.validation.folds import members
 
 SAMPLINGS = ("partition", "balanced", "random")
 USUAL_PARTS, USUAL_SIZE = 10, 100_000

@@ -91,6 +91,9 @@ class Term:
         """Whether the other levels of a factor tell what to expect of one without data."""
         return False
 
+    def covariates(self) -> list[str]:
+        return [name for margin in self.margins for name in margin.expression.names()]
+
     def basis(self, table: Table) -> Basis:
         return product(self.margins, [margin.read(table) for margin in self.margins], len(table))
 

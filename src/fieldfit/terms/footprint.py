@@ -11,10 +11,13 @@ NEAR = 0.05  # of a surface's sides, or more where the data are sparse
 NEAR_A_CURVE = 0.2
 
 
-def footprint(shares: Array) -> Array:
+def footprint(shares: Array, cyclic: bool = False) -> Array:
     """A mask with BINS bins a side, from points (axis, point) in the unit interval or square."""
     if len(shares) == 1:  # a curve bridges gaps well enough
         centres = (np.arange(BINS) + 0.5) / BINS
+        if cyclic:
+            gaps = np.abs(centres[:, None] - centres[np.unique(_bins(shares))])
+            return np.asarray(np.minimum(gaps, 1 - gaps).min(axis=1) < NEAR_A_CURVE)
         return np.asarray(
             (shares.min() - NEAR_A_CURVE < centres) & (centres < shares.max() + NEAR_A_CURVE)
         )

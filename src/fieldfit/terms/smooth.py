@@ -21,8 +21,9 @@ from fieldfit.formula.table import Table
 from fieldfit.io.archive import storable
 from fieldfit.priors.choice import WIDTH, Parameter
 from fieldfit.priors.distributions import Prior
+from fieldfit.problem import Problem
 from fieldfit.terms import penalties
-from fieldfit.terms.base import Anchors, Grid, Site, Term
+from fieldfit.terms.base import Anchors, Fitted, Grid, Site, Term
 from fieldfit.terms.by import By, read_by
 from fieldfit.terms.footprint import footprint, outside
 from fieldfit.terms.margins import copy_of_row, product
@@ -35,6 +36,7 @@ MAX_COEFFICIENTS = 50_000
 # precision matrix would reach the weakest priors.
 CONSTRAINT = 1e-5
 CYCLES = (7, 12, 24, 52, 60, 360)  # of weekdays, months, hours, weeks, minutes and degrees
+SEAM = 4.5  # standard errors
 ANISOTROPY = Prior("equally_likely", (0.05, 0.95, 11))
 
 
@@ -66,6 +68,25 @@ class Smooth(Term):
         copy, *steps = np.indices(sizes).reshape(len(sizes), -1)
         far = outside(self.footprints, copy, np.array(steps) / (points - 1))
         return super().grid(points)._replace(extrapolated=far)
+
+    def problems(self, fitted: Fitted) -> Iterator[Problem]:
+        """Ends that do not really meet leave residuals of opposite signs beside them."""
+        spline = self.splines()[0]
+        if not (spline.cyclic and fitted.residuals):
+            return
+        table, residuals = fitted.residuals()
+        x = spline.read(table)
+        shares = (x - spline.low) / (spline.high - spline.low)
+        first, last = (residuals[(s >= 0) & (s < 0.7 / spline.size)] for s in (shares, 1 - shares))
+        if len(first) and len(last):
+            error = (
+                np.median(np.abs(residuals)) / 0.6745 * math.sqrt(1 / len(first) + 1 / len(last))
+            )
+            if abs(first.mean() - last.mean()) > SEAM * error:
+                yield Problem(
+                    f"The ends of {self.label} are joined, but the data at those ends differ.",
+                    "If they cover only part of a cycle, give its period, as in cyclic=365.",
+                )
 
     def anchors(self) -> Anchors:
         copies, parts = self.free_sd.shape
@@ -99,11 +120,12 @@ class Smooth(Term):
 def _footprints(splines: list[Spline], by: By, table: Table) -> Array:
     copy, shares = copy_of_row([*by.margins, *splines], table), _shares(splines, table)
     parts = pd.DataFrame(shares.T).groupby(copy)
-    return np.array([footprint(part.to_numpy().T) | splines[0].cyclic for _, part in parts])
+    return np.array([footprint(part.to_numpy().T, splines[0].cyclic) for _, part in parts])
 
 
 def _shares(splines: list[Spline], table: Table) -> Array:
-    return np.array([(s.read(table) - s.low) / (s.high - s.low) for s in splines])
+    shares = np.array([(s.read(table) - s.low) / (s.high - s.low) for s in splines])
+    return shares % 1 if splines[0].cyclic else shares
 
 
 def _along_each(

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
@@ -106,16 +105,3 @@ def too_many(count: int, remedy: str) -> InputError:
 
 def numbers(count: int) -> list[str]:
     return [str(number) for number in range(1, count + 1)]
-
-
-def check_count(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not (isinstance(value, Integral) and int(value) >= least):
-        raise InputError(f"{name}= must be a whole number of at least {least}, not {value!r}.")
-
-
-def check_length(name: str, value: object, zero: bool = False) -> None:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and 0 <= float(value) < np.inf and (zero or value)):  # type: ignore[arg-type]
-        raise InputError(
-            f"{name}= must be a number {'of at least' if zero else 'above'} 0, not {value!r}."
-        )

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from fieldfit.arguments import check_count
 from fieldfit.errors import InputError, counted
 from fieldfit.formula.syntax import Name
 from fieldfit.validation.cohort import linked
-from fieldfit.validation.folds import Deck, Plan, Scheme, check_count, members, numbers
+from fieldfit.validation.folds import Deck, Plan, Scheme, members, numbers
 
 
 @dataclass(frozen=True)

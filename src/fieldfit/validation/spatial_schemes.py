@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 from scipy import spatial
 
+from fieldfit.arguments import check_count, check_length
 from fieldfit.arrays import Array, distinct, row_keys
 from fieldfit.errors import InputError, counted
 from fieldfit.formula.syntax import Name
@@ -19,8 +20,6 @@ from fieldfit.validation.folds import (
     Deck,
     Plan,
     Scheme,
-    check_count,
-    check_length,
     members,
     numbers,
     too_many,

@@ -52,15 +52,30 @@ def _at_a_turn(
     """The turning point with any bend beside it, or else the two ends of a plateau."""
     sign = np.sign(np.mean(curves[:, at] - curves[:, around.start]))
     turn = Cut("peak" if sign > 0 else "trough", around.start + peaks(sign * curves[:, around])[0])
-    if not _has_flat_top(sign * curves[:, steepest[0] : steepest[1] + 1], height):
-        return [turn]
     bends = [_knee(curves, height, steep, at) for steep in steepest]
     for side, bend in enumerate(bends.copy()):
         if bend and not bends[1 - side]:
             place = round(np.median(bend.places))
             if not _is_clear(curves[:, at] - curves[:, place], LEAST_HEIGHT * height):
                 bends[1 - side] = _knee(curves, height, steepest[1 - side], place)  # a plateau
+    hills, knees = sign * curves, [round(np.median(bend.places)) for bend in bends if bend]
+    is_level = len(knees) == 2 and _is_level(hills, [steepest[0], *knees, steepest[1]], height)
+    if not (is_level or _has_flat_top(hills[:, steepest[0] : steepest[1] + 1], height)):
+        return [turn]
     return bends if all(bends) else [*bends, turn]
+
+
+def _is_level(hills: Array, places: list[int], height: float) -> bool:
+    """Whether the top lies clearly below the cubic through two knees and the slopes beside them.
+
+    This sees a sharp plateau that is too narrow for `_has_flat_top`.
+    """
+    if (np.diff(places) < 1).any():
+        return False
+    middle = (places[1] + places[2]) // 2
+    cubic = np.polynomial.polynomial.polyfit(np.subtract(places, middle), hills[:, places].T, 3)[0]
+    shortfall = cubic - hills[:, middle]
+    return bool(shortfall.mean() > 0) and _is_clear(shortfall, LEAST_BEND * height)
 
 
 def _has_flat_top(hills: Array, height: float) -> bool:

@@ -1,10 +1,10 @@
 """The MCMC engine's options, and its stages."""
 
-from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
 
+from fieldfit.arguments import check_count
 from fieldfit.engines.base import Engine, Job, Sample
 from fieldfit.engines.mcmc.chain import SHORT_SERIES, analyses, new_chain
 from fieldfit.engines.mcmc.run import COMFORTABLY_STORED, Run
@@ -42,10 +42,8 @@ class MCMC(Engine):
 
     def __post_init__(self) -> None:
         for name, least in (("chains", 1), ("draws", 4), ("warmup", 1), ("thin", 1)):
-            value = getattr(self, name)
-            optional = value is None and name in ("draws", "warmup")
-            if not optional and not (isinstance(value, Integral) and least <= int(value) < 2**31):
-                raise InputError(f"'{name}' must be a whole number of at least {least}.")
+            if (value := getattr(self, name)) is not None or name in ("chains", "thin"):
+                check_count(name, value, least, MAX_STORED)
 
     def run(self, job: Job) -> Sample:
         built, shared = job.built, analyses(job.structure, job.built)

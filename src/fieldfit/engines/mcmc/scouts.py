@@ -18,6 +18,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from fieldfit.arrays import Array
+from fieldfit.engines.mcmc.censored_step import CensoredStep
 from fieldfit.engines.mcmc.chain import Chain
 from fieldfit.engines.mcmc.runner import Runner
 from fieldfit.engines.mcmc.start import climb
@@ -52,7 +54,7 @@ def explore(runner: Runner, structure: Structure, sweeps: int) -> None:
         looks.append([_log_mass(chain) for chain in party.chains])
     masses = np.nan_to_num(np.mean(looks, axis=0), nan=-np.inf)
     # One look has the variance of half a χ², with a degree of freedom for each value.
-    margin = NEGLIGIBLE + 2 * math.sqrt(structure.size / LOOKS)
+    margin = NEGLIGIBLE + 2 * math.sqrt((structure.size + len(_imputed(chains[0]))) / LOOKS)
     trusted = [True] * len(chains) + [may_lead for _, may_lead in errands]
     best = int(np.argmax(np.where(trusted, masses, -np.inf)))
     worthy = [
@@ -120,6 +122,12 @@ def _truth_steps(chain: Chain) -> list[TruthStep]:
     return [step for step in chain.sweep.steps if isinstance(step, TruthStep)]
 
 
+def _imputed(chain: Chain) -> Array:
+    """The rows whose responses the chain draws."""
+    steps = (step for step in chain.sweep.steps if isinstance(step, CensoredStep))
+    return next((step.rows.places for step in steps), np.zeros(0, int))
+
+
 def _log_mass(chain: Chain) -> float:
     """Roughly the log posterior mass of the chain's mode.
 
@@ -129,6 +137,8 @@ def _log_mass(chain: Chain) -> float:
     built = chain.sweep.built
     mass = log_joint(built, np.zeros(len(built.values)))
     mass -= 0.5 * sum(block.surrogate.factor.log_determinant for block in chain.blocks)
+    if len(rows := _imputed(chain)):  # each is spread over about its own sd
+        mass += built.response.current.eta[1, rows].sum()
     for step in _truth_steps(chain):
         truth, ratio = step.latent.truth, step.chance
         begin_moves(step)

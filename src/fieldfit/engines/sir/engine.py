@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
+from fieldfit.arguments import check_count
 from fieldfit.arrays import Array
 from fieldfit.engines.base import Engine, Job, Sample
 from fieldfit.engines.sir.candidates import Adaptive, Batch, Candidates, FromPriors
@@ -50,8 +50,7 @@ class SIR(Engine):
     candidate: str = "adaptive"
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.draws, Integral) and 4 <= self.draws <= MAX_DRAWS):
-            raise InputError(f"'draws' must be a whole number from 4 to {MAX_DRAWS:,}.")
+        check_count("draws", self.draws, 4, MAX_DRAWS)
         if not isinstance(self.candidate, str) or self.candidate not in MOST_PER_EFFECTIVE:
             raise InputError(f"candidate= must be 'adaptive' or 'prior', not {self.candidate!r}.")
 
