@@ -12,14 +12,15 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from cases import CASES, smallest_effective_size
 from peers import figure, machine_speed, works
+from timing import timed
 
 import fieldfit as ff
 
@@ -33,9 +34,10 @@ def ours(case, seed):
     options = {"family": case.family, "priors": "classic", "seed": seed, "progress": False}
     data, grid = case.data(), case.grid()
     ff.fit(case.formula(), data, engine=ff.MCMC(1, 10, 10), **options)  # loads the kernels
-    started = time.process_time()
-    fit = ff.fit(case.formula(), data, engine=engine, **options)
-    seconds = time.process_time() - started
+    with ThreadPoolExecutor(1) as serial:  # one thread, as the peers have
+        fit, seconds = timed(
+            ff.fit, case.formula(), data, engine=engine, executor=serial, **options
+        )
     names = [name for name in fit.draws if name.startswith(("Intercept", "date", "sigma_", "phi_"))]
     draws = np.dstack([fit.predict_draws(grid, "link"), *(fit.draws[name] for name in names)])
     return smallest_effective_size(draws) / seconds

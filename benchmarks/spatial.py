@@ -15,13 +15,13 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from peers import figure, machine_speed, works
 from scipy import io, sparse
 from spatial_cases import CASES
+from timing import timed
 
 from fieldfit.geo.elements import elements
 
@@ -31,14 +31,15 @@ PATIENCE = 400  # seconds that a peer may take
 
 def ours(case):
     """The median time after a first run, and the peak memory in MB."""
-    model, data, times = case.model(), case.data(), []
-    for seed in range(4):
-        started = time.process_time()
+    model, data = case.model(), case.data()
+
+    def work(seed):
         fit = model.fit(data, seed=seed, progress=False)
         fit.predict(what="link")
         if not case.simulated:
             fit.criteria()
-        times.append(time.process_time() - started)
+
+    times = [timed(work, seed)[1] for seed in range(4)]
     return np.median(times[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
@@ -46,9 +47,7 @@ def million_cells(case):
     fit = case.model().fit(case.data(), seed=1, progress=False)
     sx, sy = np.indices((1000, 1000)).reshape(2, -1) / 999
     fit.predict({"sx": 0.5, "sy": 0.5, "x1": 0, "x2": 0})
-    started = time.process_time()
-    fit.predict({"sx": sx, "sy": sy, "x1": sx / 2, "x2": sy / 2})
-    return time.process_time() - started
+    return timed(fit.predict, {"sx": sx, "sy": sy, "x1": sx / 2, "x2": sy / 2})[1]
 
 
 def write_inputs(case, folder):

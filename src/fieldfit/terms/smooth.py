@@ -79,9 +79,7 @@ class Smooth(Term):
         shares = (x - spline.low) / (spline.high - spline.low)
         first, last = (residuals[(s >= 0) & (s < 0.7 / spline.size)] for s in (shares, 1 - shares))
         if len(first) and len(last):
-            error = (
-                np.median(np.abs(residuals)) / 0.6745 * math.sqrt(1 / len(first) + 1 / len(last))
-            )
+            error = residuals.std() * math.sqrt(1 / len(first) + 1 / len(last))
             if abs(first.mean() - last.mean()) > SEAM * error:
                 yield Problem(
                     f"The ends of {self.label} are joined, but the data at those ends differ.",
