@@ -57,7 +57,9 @@ def draw_curves(rows, axes):
                 ax.fill_between(GRID, *band, color=colour, alpha=0.1, linewidth=0)
             label = "estimate" if column == "curve" else "width of the 95% band"
             ax.set(title=f"error correlation {cor:g}", xlabel="x", ylabel=label)
-    axes[0, 0].legend()
+    axes[0, 0].figure.legend(
+        *axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5
+    )
 
 
 def draw_boxes(rows, axes):
