@@ -30,7 +30,12 @@ def tuning(chain):
     for step in chain.sweep.steps:
         parts = [step, *getattr(step, "slices", ())]
         if isinstance(step, Block):
-            parts += [step.surrogate, *step.hyperparameters, *step.component.prior.corrected]
+            parts += [
+                step.surrogate,
+                step.joint,
+                *step.hyperparameters,
+                *step.component.prior.corrected,
+            ]
             found += [each.precision for each in step.component.prior.corrected]
             if not step.surrogate.live:
                 found += [step.surrogate.target, step.component.cross_products.weight]

@@ -57,7 +57,7 @@ class Case:
 
     @functools.cache  # noqa: B019
     def fit(self, engine):
-        engine = {"mcmc": ff.MCMC(chains=2, draws=2000)}.get(engine, engine)
+        engine = {"mcmc": ff.MCMC(chains=2, draws=4000)}.get(engine, engine)
         return ff.fit(self.formula, self.data, family=self.name, engine=engine, seed=1)
 
     def law(self, values, x):

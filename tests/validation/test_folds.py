@@ -114,7 +114,7 @@ def test_a_series_is_predicted_from_its_training_rows_on_both_sides(plots):
 @pytest.fixture(scope="module")
 def survey():
     data, rng = surveyed(160), np.random.default_rng(1)
-    share = special.expit(data.field / 2)
+    share = special.expit(0.7 * data.field)
     return data.assign(
         count=rng.poisson(np.exp(2 + data.field / 2)), cover=rng.beta(30 * share, 30 * (1 - share))
     )

@@ -23,11 +23,10 @@ def code_problems(structure: Structure, table: Table) -> Iterator[Problem]:
     columns = {name: _numbers(table, name) for name in _covariates(structure)}
     for name in response.expression.names():
         columns[name] = values = _numbers(table, name)
-        if response.censoring and len(values):  # a limit, or a flagged row, may hold anything
+        if response.censoring and len(values):  # a limit, or a censored row, may hold anything
             _, side, left, right = response.censoring.read(response.expression, table)
-            is_flagged = (side != 0) & (response.censoring.when is not None)
             columns[name] = np.where(
-                is_flagged | (values == left) | (values == right), np.nan, values
+                (side != 0) | (values == left) | (values == right), np.nan, values
             )
     for name, values in columns.items():
         codes = no_data_codes(values[np.isfinite(values)])
