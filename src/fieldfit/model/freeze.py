@@ -145,7 +145,8 @@ class _Freezer:
         offset = table.total(lines.mean.offsets)
         if censored.any() and family.link is IDENTITY:  # other links have a scale of their own
             y = offset + imputed(y - offset, censored)
-        found = family.references(y, trials, offset)
+        rows = np.lexsort([trials, offset, y])  # so that even the rounding ignores their order
+        found = family.references(y[rows], trials[rows], offset[rows])
         references = dict(zip(family.links, found, strict=True))
         alone, curve = dict[str, Linear](), None
         if call := lines.mean.curve:
