@@ -128,3 +128,21 @@ def test_the_cache_is_used_and_notices_an_edited_callee(package, tmp_path):
         return subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path).split()
 
     assert [run(1), run(1), run(2)] == [[b"compiled", b"1"], [b"1"], [b"compiled", b"2"]]
+
+
+def test_a_kernel_exports_no_helper_for_another_kernel_to_pick_up(package, tmp_path):
+    """The helper is long and called twice, so that it is not inlined away."""
+    body = "    n = n * n % 1009\n" * 100
+    (package / "series.py").write_text(
+        "from fieldfit.compiled import helper, kernel\n"
+        f"@helper\ndef squaring(n):\n{body}    return n\n"
+        "@kernel\ndef term(n):\n    return squaring(n) + squaring(n + 1)\n"
+    )
+    script = (
+        "from fieldfit.series import term; from fieldfit.compiled.kernels import _DISPATCHERS\n"
+        "assert term(0) == 1; [result] = _DISPATCHERS[term].overloads.values()\n"
+        "print(*{f.linkage.name for f in result.library.get_defined_functions()"
+        " if 'squaring' in f.name})"
+    )
+    linkages = subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path)
+    assert linkages.split() == [b"internal"]

@@ -23,6 +23,7 @@ from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import caching, cgutils, event
 
+from fieldfit.compiled.linking import PrivateHelpers
 from fieldfit.compiled.signatures import signature_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -43,7 +44,7 @@ def kernel(function: Function) -> Function:
     exact. Compiled callers reach it by name. Numba would link its code into each of them and
     optimise it again, which doubles the time that the first run takes.
     """
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=PrivateHelpers, **_OPTIONS)(function)
     dispatcher._cache = _ImportAwareCache(function)
 
     @functools.wraps(function)
