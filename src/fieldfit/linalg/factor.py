@@ -32,10 +32,10 @@ def new_factor(analysis: Analysis) -> Factor:
     supernodes = analysis.supernodes
     return Factor(
         supernodes=supernodes,
-        panels=_aligned_zeros(supernodes.panel_space),
+        panels=aligned_zeros(supernodes.panel_space),
         scales=np.zeros(analysis.size),
-        updates=_aligned_zeros(supernodes.update_space),
-        work=_aligned_zeros(analysis.size),
+        updates=aligned_zeros(supernodes.update_space),
+        work=aligned_zeros(analysis.size),
     )
 
 
@@ -44,7 +44,7 @@ def require_factorised(factor: Factor) -> None:
         raise ValueError("The factor holds no matrix. Call factorise, and check its result.")
 
 
-def _aligned_zeros(length: int) -> Vector:
+def aligned_zeros(length: int) -> Vector:
     """Zeros that start on a cache line, with spare lanes for a tile that reads past the end."""
     space = np.zeros(length + 2 * LANES)
     start = -(space.ctypes.data // space.itemsize) % LANES

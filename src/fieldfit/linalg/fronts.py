@@ -5,49 +5,23 @@ import math
 from fieldfit.compiled import helper, inlined
 from fieldfit.linalg.blas import LOWER, NON_UNIT, PLAIN, RIGHT, TRANSPOSED, potrf, syrk, trsm
 from fieldfit.linalg.pointers import LANES, Pointer, at, load, store
+from fieldfit.linalg.tiles import TILE, Block, subtract_products
 
-# A tile is LANES rows by this many columns, and stays in registers.
-_TILE = 4
 # Up to these sizes, tiles were measured to beat BLAS.
-_TILED_PANEL = 40_000
+TILED_PANEL = 40_000
 _TILED_UPDATE = 1_000_000
 
 
 @inlined
-def _subtract_products(
-    target: Pointer,
-    target_stride: int,
-    source: Pointer,
-    source_stride: int,
-    first: int,
-    columns: int,
-    rows: int,
-    terms: int,
+def _subtract_lower(
+    target: Block, source: Block, first: int, columns: int, rows: int, terms: int
 ) -> None:
-    """T[i, j] −= Σₖ S[i, k] S[j, k] for k < terms, in one tile's columns from the diagonal down.
-
-    The columns start at `first`. Any from `columns` on are computed, but not stored.
-    """
-    last = columns - 1
-    target_0 = at(target, first * target_stride)
-    target_1 = at(target, min(first + 1, last) * target_stride)
-    target_2 = at(target, min(first + 2, last) * target_stride)
-    target_3 = at(target, min(first + 3, last) * target_stride)
-    for i in range(first - first % LANES, rows, LANES):
-        sum_0, sum_1 = load(target_0, i), load(target_1, i)
-        sum_2, sum_3 = load(target_2, i), load(target_3, i)
-        for k in range(terms):
-            column = at(source, k * source_stride)
-            lanes = load(column, i)
-            sum_0 = sum_0 - lanes * column[first]
-            sum_1 = sum_1 - lanes * column[first + 1]
-            sum_2 = sum_2 - lanes * column[first + 2]
-            sum_3 = sum_3 - lanes * column[first + 3]
-        # Surplus columns point at the last real one, so that one must be stored after them.
-        store(target_3, i, sum_3)
-        store(target_2, i, sum_2)
-        store(target_1, i, sum_1)
-        store(target_0, i, sum_0)
+    """T[i, j] −= Σₖ S[i, k] S[j, k] in a tile's columns from `first`, from the diagonal down."""
+    tile, right = (
+        (at(target[0], first * target[1]), target[1]),
+        (at(source[0], first), 1, source[1]),
+    )
+    subtract_products(tile, columns - first, first, rows, source, right, terms)
 
 
 @inlined
@@ -73,10 +47,10 @@ def factorise_panel(panel: Pointer, stride: int, width: int, depth: int, scales:
     Where the matrix is not positive definite, some scale is NaN or infinite.
     """
     rows = width + depth
-    if rows * width <= _TILED_PANEL:
-        for first in range(0, width, _TILE):
-            _subtract_products(panel, stride, panel, stride, first, width, rows, first)
-            for j in range(first, min(first + _TILE, width)):
+    if rows * width <= TILED_PANEL:
+        for first in range(0, width, TILE):
+            _subtract_lower((panel, stride), (panel, stride), first, width, rows, first)
+            for j in range(first, min(first + TILE, width)):
                 scales[j] = _finish_column(panel, stride, rows, first, j)
         return
     failed = potrf(LOWER, width, panel, stride)
@@ -92,7 +66,7 @@ def subtract_square(
 ) -> None:
     """U −= B B′, where B is the part of a panel below its diagonal block."""
     if depth * depth * width <= _TILED_UPDATE:
-        for first in range(0, depth, _TILE):
-            _subtract_products(update, update_stride, below, stride, first, depth, depth, width)
+        for first in range(0, depth, TILE):
+            _subtract_lower((update, update_stride), (below, stride), first, depth, depth, width)
     else:
         syrk(LOWER, PLAIN, depth, width, -1.0, below, stride, 1.0, update, update_stride)

@@ -14,22 +14,22 @@ from numba import extending, types
 Pointer = Any
 LANES = 8
 
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _LANE_INDEX = ir.IntType(32)
 _intrinsic: Any = extending.intrinsic
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    """`LANES` consecutive floats. They support `lanes - lanes`, and `*` by a float or by lanes."""
+    """Consecutive floats. They support `lanes - lanes`, and `*` by a float or by lanes."""
 
-
-_lanes = _LanesType("Lanes")
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(f"Lanes{count}")
 
 
 @extending.register_model(_LanesType)
 class _LanesModel(extending.models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, ir.VectorType(ir.DoubleType(), kind.count))
 
 
 def _pointer_at(_: Any, source: Any, offset: Any) -> Any:
@@ -44,24 +44,25 @@ def _pointer_at(_: Any, source: Any, offset: Any) -> Any:
     return types.CPointer(source.dtype)(source, types.intp), generate
 
 
-def _lanes_at(builder: Any, pointer: Any, offset: Any) -> Any:
-    return builder.bitcast(builder.gep(pointer, [offset], inbounds=True), _VECTOR.as_pointer())
+def _lanes_at(builder: Any, pointer: Any, offset: Any, vector: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [offset], inbounds=True), vector.as_pointer())
 
 
-def _load(_: Any, pointer: Any, offset: Any) -> Any:
-    """The lanes that start at `pointer[offset]`."""
+def _loader(count: int) -> Any:
+    """Reads so many lanes from `pointer[offset]` on."""
 
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_lanes_at(builder, *arguments), align=8)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_lanes_at(builder, *arguments, vector), align=8)
 
-    return _lanes(pointer, types.intp), generate
+    return _intrinsic(lambda _, pointer, offset: (_LanesType(count)(pointer, types.intp), generate))
 
 
 def _store(_: Any, pointer: Any, offset: Any, lanes: Any) -> Any:
     """Overwrite the lanes that start at `pointer[offset]`."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _lanes_at(builder, *arguments[:2]), align=8)
+        builder.store(arguments[2], _lanes_at(builder, *arguments[:2], arguments[2].type), align=8)
 
     return types.none(pointer, types.intp, lanes), generate
 
@@ -79,12 +80,12 @@ def _total(_: Any, lanes: Any) -> Any:
 
 total = _intrinsic(_total)
 at = _intrinsic(_pointer_at)
-load = _intrinsic(_load)
+load, load_twice = _loader(LANES), _loader(2 * LANES)
 store = _intrinsic(_store)
 
 
 def _type_subtraction(_: Any) -> Any:
-    return lambda left, right: _lanes if left == right == _lanes else None
+    return lambda left, right: left if isinstance(left, _LanesType) and left == right else None
 
 
 def _subtract(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -93,7 +94,7 @@ def _subtract(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
 
 def _type_scaling(_: Any) -> Any:
     return lambda left, right: (
-        _lanes if left == _lanes and right in (_lanes, types.float64) else None
+        left if isinstance(left, _LanesType) and right in (left, types.float64) else None
     )
 
 
@@ -102,13 +103,14 @@ def _multiply(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
 
 
 def _scale(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-    single = builder.insert_element(_VECTOR(ir.Undefined), arguments[1], _LANE_INDEX(0))
-    repeated = builder.shuffle_vector(single, single, ir.VectorType(_LANE_INDEX, LANES)(None))
+    vector = arguments[0].type
+    single = builder.insert_element(vector(ir.Undefined), arguments[1], _LANE_INDEX(0))
+    repeated = builder.shuffle_vector(single, single, ir.VectorType(_LANE_INDEX, len(vector))(None))
     return builder.fmul(arguments[0], repeated)
 
 
 extending.type_callable(operator.sub)(_type_subtraction)
-extending.lower_builtin(operator.sub, _lanes, _lanes)(_subtract)
+extending.lower_builtin(operator.sub, _LanesType, _LanesType)(_subtract)
 extending.type_callable(operator.mul)(_type_scaling)
-extending.lower_builtin(operator.mul, _lanes, types.float64)(_scale)
-extending.lower_builtin(operator.mul, _lanes, _lanes)(_multiply)
+extending.lower_builtin(operator.mul, _LanesType, types.float64)(_scale)
+extending.lower_builtin(operator.mul, _LanesType, _LanesType)(_multiply)

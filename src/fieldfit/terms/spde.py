@@ -41,9 +41,11 @@ class Spde(Penalty):
     starts: Indices
     entries: Indices
     places: Indices
-    unscaled: Vector  # 4π sd² Q
+    operator_places: Indices  # of K's own entries in Q
+    square: Vector  # G C⁻¹ G
+    unscaled: Vector  # 4π sd² Q = κ²C + 2G + G C⁻¹ G / κ²
     log_unscaled: float = 0.0  # its log determinant
-    shape: Vector  # the range and stretch that `unscaled` is for
+    shape: Vector  # the range and stretch that those two are for
 
 
 def spde(elements: Elements, vertices: Array, copies: int, stretched: bool) -> Spde:
@@ -61,7 +63,7 @@ def spde(elements: Elements, vertices: Array, copies: int, stretched: bool) -> S
     b = partners[
         np.arange(len(a)) - np.repeat(np.cumsum(counts) - np.arange(len(order)) - 1, counts)
     ]
-    high, low = np.maximum(a, b), np.minimum(a, b)
+    high, low = np.r_[np.maximum(a, b), rows], np.r_[np.minimum(a, b), columns]
     places, first = distinct(high * size + low)
     shifts = size * np.arange(copies)[:, None]
     return Spde(
@@ -82,9 +84,11 @@ def spde(elements: Elements, vertices: Array, copies: int, stretched: bool) -> S
         knots=shared(np.full(KNOTS, np.inf)),
         starts=shared(indices(starts)),
         entries=shared(indices(entries)),
-        places=shared(indices(places)),
+        places=shared(indices(places[: len(a)])),
+        operator_places=shared(indices(places[len(a) :])),
+        square=np.zeros(len(first)),
         unscaled=np.zeros(len(first)),
-        shape=np.zeros(3),
+        shape=np.full(3, np.inf),
     )
 
 
@@ -123,17 +127,14 @@ def _interpolated(penalty: Spde, place: float) -> float:
 
 
 @helper
-def _square(penalty: Spde, kappa_squared: float) -> None:
-    operator, entries, places, out = (
-        penalty.operator,
-        penalty.entries,
-        penalty.places,
-        penalty.unscaled,
-    )
+def _square(penalty: Spde, v1: float, v2: float) -> None:
+    write_operator(penalty, 0.0, v1, v2)
+    operator, entries, places = penalty.operator, penalty.entries, penalty.places
+    out = penalty.square
     starts, at = penalty.starts, np.uint64(0)
     vectors.fill(out, 0.0)
     for node in range(len(penalty.mass)):
-        inverse_mass = 1 / (kappa_squared * penalty.mass[node])
+        inverse_mass = 1 / penalty.mass[node]
         for a in range(starts[node], starts[node + 1]):
             scaled = inverse_mass * operator[entries[a]]
             for b in range(starts[node], a + 1):
@@ -141,11 +142,24 @@ def _square(penalty: Spde, kappa_squared: float) -> None:
                 at += np.uint64(1)
 
 
+@helper
+def _combine(penalty: Spde, kappa_squared: float, v1: float, v2: float) -> None:
+    out, square, factor = penalty.unscaled, penalty.square, 1 / kappa_squared
+    for k in range(len(out)):
+        out[k] = factor * square[k]
+    write_operator(penalty, kappa_squared / 2, v1, v2)
+    operator, places = penalty.operator, penalty.operator_places
+    for k in range(len(operator)):
+        out[places[k]] += 2 * operator[k]
+
+
 @kernel
 def _fill(penalty: Spde, hyperparameters: Vector) -> float:
     reach, sd, shape = hyperparameters[0], hyperparameters[1], penalty.shape
     v1, v2 = (hyperparameters[2], hyperparameters[3]) if penalty.stretched else (0.0, 0.0)
-    size = len(penalty.mass)
+    size, unscaled = len(penalty.mass), penalty.unscaled
+    if v1 != shape[1] or v2 != shape[2]:
+        _square(penalty, v1, v2)
     if reach != shape[0] or v1 != shape[1] or v2 != shape[2]:
         shape[0], shape[1], shape[2] = reach, v1, v2
         kappa_squared = 8 * penalty.mean_mass / (reach * reach)
@@ -155,9 +169,8 @@ def _fill(penalty: Spde, hyperparameters: Vector) -> float:
         else:
             log_operator = _log_operator(penalty, kappa_squared, v1, v2)
         penalty.log_unscaled = 2 * log_operator - size * math.log(kappa_squared)
-        write_operator(penalty, kappa_squared, v1, v2)
-        _square(penalty, kappa_squared)
-    precision, unscaled = 1 / (4 * math.pi * sd * sd), penalty.unscaled
+        _combine(penalty, kappa_squared, v1, v2)
+    precision = 1 / (4 * math.pi * sd * sd)
     for copy in range(penalty.copies):
         values = penalty.values[copy * len(unscaled) :]
         for k in range(len(unscaled)):
