@@ -109,6 +109,23 @@ def test_a_fit_tells_what_reading_skipped(trial, capsys, folder):
     assert_allclose(found.summary(), ff.fit("yield ~ N", trial, seed=1).summary())
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["predict", "a.fit", "pasted.csv", "-o", "out.csv"],
+        ["sample", "pasted.csv", "--size", "9", "--coords", "N", "ph", "--crs", "32631"],
+        ["subsemble", "pasted.csv", "yield ~ N", "--parts", "2", "--sampling", "random"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_other_commands_tell_what_reading_skipped(command, trial, capsys, folder):
+    lines = (folder / "trial.csv").read_text().splitlines(keepends=True)
+    (folder / "pasted.csv").write_text("".join([*lines[:50], lines[0], *lines[50:]]))
+    ff.fit("yield ~ N", trial, seed=1).save("a.fit")
+    assert run(command) == 0
+    assert "".join(capsys.readouterr()).count("Note: Reading the file skipped the repeated") == 1
+
+
 def test_a_real_process_shows_no_traceback():
     command = [sys.executable, "-m", "fieldfit", "fit", "trial.csv", "yield ~ s(variety)"]
     finished = subprocess.run(command, capture_output=True, text=True)

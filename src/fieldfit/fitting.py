@@ -70,6 +70,7 @@ def fit(
     engines, seed = _engines(settings.engine), chosen_seed(settings.seed)
     with one_thread(), reporting(settings.progress) as report:
         frame = as_frame(data, specification.column_names() - set(context)).copy()
+        notes = frame.attrs.get("notes", ())
         if settings.crs is None:  # the result keeps the frame, and so its CRS
             frame.attrs = recovered_attrs(frame)
         else:
@@ -79,12 +80,14 @@ def fit(
         task = _Task(specification, frame, context, replace(settings, seed=seed), report)
         call = specification.lines().mean.ar
         if call is None or asked_order(call, Table(frame, context)) is not None:
-            return task.result(engines)
-        independent = task.result(_engines("auto"))
-        order, note = chosen_order(independent)
-        if order or settings.engine != "auto":
-            independent = replace(task, order=order).result(engines)
-        return replace(independent, notes=(note, *independent.notes))
+            result = task.result(engines)
+        else:
+            result = task.result(_engines("auto"))  # with independent errors
+            order, note = chosen_order(result)
+            notes = (*notes, note)
+            if order or settings.engine != "auto":
+                result = replace(task, order=order).result(engines)
+        return replace(result, notes=(*notes, *result.notes))
 
 
 @dataclass(frozen=True)

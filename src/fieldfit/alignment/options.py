@@ -3,10 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
-from fieldfit.arguments import check_length, is_number
+from fieldfit.arguments import check_count, check_length, is_number
 from fieldfit.errors import InputError, choices
 
 
@@ -34,10 +33,8 @@ class Options:
             raise InputError("coords= must name two different columns, such as ('lon', 'lat').")
         if not isinstance(self.by, str | None):
             raise InputError(f"by= must be the name of one column, not {self.by!r}.")
-        if (count := self.neighbours) is not None and not (
-            is_number(count, Integral) and count > 0
-        ):
-            raise InputError(f"neighbours= must be a whole number of at least 1, not {count!r}.")
+        if self.neighbours is not None:
+            check_count("neighbours", self.neighbours, 1)
         if self.method == "mean" and (self.neighbours or self.max_distance):
             raise InputError(
                 "method='mean' uses the readings inside each cell. Leave out neighbours= and "

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
@@ -11,7 +11,6 @@ from fieldfit import fitting
 from fieldfit.api.results import Fit
 from fieldfit.engines.base import Engine
 from fieldfit.errors import FitWarning, InputError
-from fieldfit.io.tables import as_frame
 from fieldfit.model.specification import Specification, specify
 from fieldfit.priors import Prior
 
@@ -68,9 +67,7 @@ class Model:
         return self._fit(data, fitting.Settings(missing, crs, engine, seed, executor, progress))
 
     def _fit(self, data: Any, settings: fitting.Settings) -> Fit:
-        frame = as_frame(data, self._specification.column_names() - set(self._context))
-        result = fitting.fit(self._specification, frame, self._context, settings)
-        result = replace(result, notes=(*frame.attrs.get("notes", ()), *result.notes))
+        result = fitting.fit(self._specification, data, self._context, settings)
         for problem in result.problems:
             warnings.warn(str(problem), FitWarning, stacklevel=3)
         return Fit(result)

@@ -39,6 +39,7 @@ class CrossValidation:
             value, the predictive ``mean, sd, lower, upper``, the ``pit``, and its own scores.
         folds: Each fold's sizes, and the method that served it.
         problems: Folds that failed or are doubtful, and rows that could not be predicted.
+        notes: What the scores leave out.
     """
 
     def __init__(self, found: crossing.Validation, named: bool) -> None:
@@ -53,6 +54,7 @@ class CrossValidation:
             table if named else table.droplevel("model") for table in (*tables, found.folds)
         )
         self.predictions = predictions.reset_index()
+        self.notes = tuple(wording.validation_notes(found))
 
     @property
     def radius(self) -> float:

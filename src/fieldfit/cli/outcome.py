@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,12 @@ class Outcome:
     problems: Sequence[Problem] = ()
     notes: Sequence[str] = ()
     csv: pd.DataFrame | None = None  # takes standard output, and moves the text to standard error
+
+    def after_reading(self, frame: pd.DataFrame) -> Outcome:
+        """With a note on the rows that the frame's reader skipped."""
+        notes = frame.attrs.get("notes", ())
+        lines = [self.text, *(f"Note: {note}" for note in notes)]
+        return replace(self, text="\n".join(filter(None, lines)), notes=[*notes, *self.notes])
 
 
 def from_fit(

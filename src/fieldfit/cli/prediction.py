@@ -38,6 +38,7 @@ def predict(
         exclude: A term to leave out, such as "(1 | plot)". Repeat the flag for more.
     """
     from fieldfit.cli import grids
+    from fieldfit.io import gdal
 
     settings = grids.read_at(at or [])
     inputs = [fit, new, boundary, *grids.files_in(settings)]
@@ -48,21 +49,19 @@ def predict(
     given = new if cell is None else fitted.grid(cell, boundary, settings, coords)
     predictions = fitted.predict(given, what, level, above, exclude or ())
     coords = coords if cell is None else None  # a grid knows its own
-    rows = _to_write(fitted, given, predictions, output, coords)
+    own = _own_columns(fitted, given, output)
+    # A raster has the predictions alone. Other files have the rows' own columns too.
+    alone = output and gdal.extension(output) in gdal.RASTERS and coords is None
+    rows = predictions if alone else tables.beside(own, predictions)
     if output:
         ff.write(rows, output, crs, coords=coords)
-    return from_rows(fitted, rows, written)
+    outcome = from_rows(fitted, rows, written)
+    return outcome.after_reading(own) if new else outcome
 
 
-def _to_write(
-    fitted: "ff.Fit", given: Any, predictions: Any, path: Path | None, coords: object
-) -> Any:
-    """A raster has the predictions alone. Other files have the rows' own columns too."""
+def _own_columns(fitted: "ff.Fit", given: Any, path: Path | None) -> Any:
     from fieldfit.geo.writing import is_map
-    from fieldfit.io import gdal
     from fieldfit.io.tables import as_frame
 
-    if path and gdal.extension(path) in gdal.RASTERS and coords is None:
-        return predictions
     names = list(fitted.data) if path and is_map(path) else []
-    return tables.beside(fitted.data if given is None else as_frame(given, names), predictions)
+    return fitted.data if given is None else as_frame(given, names)

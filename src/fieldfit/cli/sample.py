@@ -63,7 +63,8 @@ def sample(
     shown = None if output else rows
     values = {"seed": seed, "balance": own, "random_balance": chance}
     text = f"{what}, with seed {seed}.\n{_balance_text(own, chance)}"
-    return Outcome(text, {**values, "count": len(rows), "rows": shown}, written, csv=shown)
+    values |= {"count": len(rows), "rows": shown}
+    return Outcome(text, values, written, csv=shown).after_reading(frame)
 
 
 def _check_request(

@@ -1,6 +1,6 @@
 """The commands that judge saved fits."""
 
-import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -80,7 +80,9 @@ def cv(
     if plot:
         files.save_figure(found.plot(which, outline=outline, coords=coords), plot)
     values = {key: tables.flat(getattr(found, key)) for key in ("scores", "differences", "folds")}
-    return _judged(found, loaded, {"seed": found.seed, "radius": found.radius, **values}, written)
+    return _judged(
+        found, loaded, {"seed": found.seed, "radius": found.radius, **values}, written, found.notes
+    )
 
 
 def compare(
@@ -111,7 +113,11 @@ def compare(
 
 
 def _judged(
-    found: Any, fits: dict[str, "ff.Fit"], values: dict[str, Any], written: list[Path]
+    found: Any,
+    fits: dict[str, "ff.Fit"],
+    values: dict[str, Any],
+    written: list[Path],
+    notes: Sequence[str] = (),
 ) -> Outcome:
     """A doubtful fit makes its scores doubtful too."""
     from fieldfit.problem import Problem
@@ -121,9 +127,7 @@ def _judged(
         for name, fitted in fits.items()
         for problem in fitted.check().problems
     ]
-    text = str(found)
-    notes = re.findall(r"^Note: (.*)", text, re.MULTILINE)
-    return Outcome(text, values, written, [*found.problems, *inherited], notes)
+    return Outcome(str(found), values, written, [*found.problems, *inherited], notes)
 
 
 def _load(paths: tuple[Path, ...]) -> dict[str, "ff.Fit"]:

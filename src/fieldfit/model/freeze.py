@@ -14,7 +14,7 @@ from fieldfit.families.base import Reference
 from fieldfit.formula.comparisons import check_comparisons
 from fieldfit.formula.syntax import Call, Name, Node, as_written
 from fieldfit.formula.table import Table, alike, is_number
-from fieldfit.model.freeze_curve import coefficients_first, freeze_curve, refuse_too_few
+from fieldfit.model.freeze_curve import freeze_curve, refuse_too_few
 from fieldfit.model.imputation import imputed
 from fieldfit.model.known_error import freeze_known_error, read_known_error
 from fieldfit.model.lines import Lines, Side
@@ -31,7 +31,7 @@ from fieldfit.model.response_checks import (
 )
 from fieldfit.model.rows import complete_rows, standard_order
 from fieldfit.model.specification import Specification
-from fieldfit.model.structure import Latent, Predictor, Structure
+from fieldfit.model.structure import Latent, Predictor, Structure, coefficients_first
 from fieldfit.priors.choice import CLASSIC_SD, Parameter, PriorChoice, default_sd
 from fieldfit.priors.distributions import Prior, flat, normal
 from fieldfit.priors.links import IDENTITY

@@ -1,7 +1,6 @@
-"""What a curve adds to freezing: its parameters' references and starts, and the joined layout."""
+"""What a curve adds to freezing: its parameters' references and starts."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from fieldfit.families.base import Reference
 from fieldfit.formula.syntax import Call
 from fieldfit.formula.table import as_dates
 from fieldfit.model.lines import Lines
-from fieldfit.model.structure import Predictor
 from fieldfit.priors.choice import Parameter
 from fieldfit.priors.links import IDENTITY, LOG, Link
 from fieldfit.terms.base import Site
@@ -65,12 +63,3 @@ def refuse_too_few(rows: int, parameters: int) -> None:
             f"There are fewer points than parameters: {counted(rows, 'row')} with a response, and "
             f"{parameters} parameters with those of the residuals. Use a simpler model."
         )
-
-
-def coefficients_first(predictors: list[Predictor]) -> list[Predictor]:
-    at, placed = predictors[0].start, []
-    hyper_at = at + sum(each.size for each in predictors)
-    for each in predictors:
-        placed.append(replace(each, start=at, gap=hyper_at - at - each.size))
-        at, hyper_at = at + each.size, placed[-1].end
-    return placed

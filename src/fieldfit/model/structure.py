@@ -6,6 +6,7 @@ composed model, all of the response's coefficients come before any of its hyperp
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -205,3 +206,12 @@ class Structure:
                 on_grid = grid.basis.matrix(term.size) @ draws.reshape(-1, term.size).T
                 found[term.label] = on_grid.T.reshape(*draws.shape[:-1], -1)
         return found
+
+
+def coefficients_first(predictors: list[Predictor]) -> list[Predictor]:
+    at, placed = predictors[0].start, []
+    hyper_at = at + sum(each.size for each in predictors)
+    for each in predictors:
+        placed.append(replace(each, start=at, gap=hyper_at - at - each.size))
+        at, hyper_at = at + each.size, placed[-1].end
+    return placed

@@ -78,7 +78,7 @@ def family_problems(result: Result, table: Table) -> Iterator[Problem]:
 def _understated_error(result: Result, table: Table) -> Iterator[Problem]:
     """Without a nugget, a known error must account for all the scatter around the mean."""
     structure, known = result.structure, result.structure.known
-    if not known or known.nugget or structure.latents or structure.serial:
+    if not known or known.nugget or structure.latents:
         return
     observed = structure.response.observed(table)
     measured = ~np.isnan(observed.z) & (observed.side == 0)

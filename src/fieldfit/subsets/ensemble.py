@@ -65,6 +65,7 @@ class Ensemble:
     overlap: float
     sizes: list[int]
     progress: bool | None
+    reading: Sequence[str] = ()  # notes on the rows that the reader skipped
     subsets: dict[int, Subset] = field(default_factory=dict)
     failures: dict[int, str] = field(default_factory=dict)
 
@@ -108,7 +109,8 @@ class Ensemble:
         dropped = sum(each.dropped for each in self.subsets.values())
         shared = [note for note in first if all(note in own for own in others)]
         shared = [note for note in shared if not any(map(str.isdigit, note))]  # a count is its own
-        return shared + [f"The subsets dropped {counted(dropped, 'row')}."] * bool(dropped)
+        shared += [f"The subsets dropped {counted(dropped, 'row')}."] * bool(dropped)
+        return [*self.reading, *shared]
 
     @property
     def problems(self) -> list[Problem]:
@@ -150,7 +152,7 @@ def fit_ensemble(
     plan = design(specification, source, *options[:4], settings.crs, rng)
     sizes = list(map(len, plan.rows))
     ensemble = Ensemble(
-        specification, plan.description, seed, plan.overlap, sizes, settings.progress
+        specification, plan.description, seed, plan.overlap, sizes, settings.progress, source.notes
     )
     if folder is None and isinstance(source, OnDisk):  # the fits together hold all the rows
         folder = Path(tempfile.mkdtemp(prefix="fieldfit-"))

@@ -21,6 +21,7 @@ ROWS_AT_ONCE = 250_000
 class InMemory:
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame, self.names, self.rows = frame, list(frame), len(frame)
+        self.notes: Sequence[str] = frame.attrs.get("notes", ())
 
     def columns(self, names: Sequence[str]) -> pd.DataFrame:
         return self._frame[list(names)]
@@ -31,6 +32,8 @@ class InMemory:
 
 class OnDisk:
     """A Parquet file, of which only the wanted columns and rows are read."""
+
+    notes: Sequence[str] = ()
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = path

@@ -48,16 +48,20 @@ def _remarks(found: Validation) -> Iterator[str]:
     yield "Lower is better for rmse, mae and crps; higher for log, spherical and quadratic."
     level = f"{100 * found.level:g}%"
     yield f"In brackets, {level} intervals. coverage is that of {level} predictive intervals."
+    yield from (f"Note: {note}" for note in validation_notes(found))
+    yield from (f"Problem: {problem}" for problem in found.problems)
+
+
+def validation_notes(found: Validation) -> Iterator[str]:
     if censored := int(abs(sides(next(iter(found.predictions.values())))).sum()):
-        yield f"Note: rmse and mae leave out the {counted(censored, 'censored row')}."
+        yield f"rmse and mae leave out the {counted(censored, 'censored row')}."
     for name, predictions in found.predictions.items():
         if rows := int((predictions["quadratic"].isna() & predictions["crps"].notna()).sum()):
             subject = f" under '{name}'" if len(found.predictions) > 1 else ""
             yield (
-                f"Note: the predictive density of {counted(rows, 'row')}{subject} is too peaked "
+                f"the predictive density of {counted(rows, 'row')}{subject} is too peaked "
                 "for its square to have an integral, so some scores are undefined."
             )
-    yield from (f"Problem: {problem}" for problem in found.problems)
 
 
 def comparison_text(table: pd.DataFrame, problems: Sequence[Problem]) -> str:

@@ -107,14 +107,7 @@ def pilot(
 def _scale_coefficients(structure: Structure) -> list[Named]:
     """The linear ones beside a composed mean. At a joint mode, a field would fit rows exactly."""
     scales = structure.predictors[1 : len(structure.family.links)]
-    return [
-        named
-        for each in (*scales, *structure.predictors[len(structure.links) :])
-        for named in each.named()
-        if named.position < each.start + each.size
-        and named.parameter
-        and not named.parameter.prior.is_fixed
-    ]
+    return scope.free_coefficients([*scales, *structure.predictors[len(structure.links) :]])
 
 
 def _informed(predictor: Predictor, marginal: Marginal) -> dict[str, float]:

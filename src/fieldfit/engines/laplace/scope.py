@@ -1,6 +1,6 @@
 """Which models the engine fits, and which of their numbers it integrates as hyperparameters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from fieldfit.errors import listing
@@ -38,15 +38,22 @@ def obstacle(structure: Structure) -> str | None:
 
 def hyperparameters(own: Predictor, others: Sequence[Predictor]) -> list[Named]:
     """A predictor's own, and the others' linear coefficients, but for those that are fixed."""
-    found = [named for named in own.named() if named.position >= own.start + own.size]
-    found += [
+    found = _free(named for named in own.named() if named.position >= own.start + own.size)
+    return found + free_coefficients(others)
+
+
+def free_coefficients(predictors: Sequence[Predictor]) -> list[Named]:
+    return _free(
         named
-        for each in others
+        for each in predictors
         for named in each.named()
         if named.position < each.start + each.size
-    ]
+    )
+
+
+def _free(quantities: Iterable[Named]) -> list[Named]:
     return [
         named._replace(parameter=replace(named.parameter, prior=named.parameter.prior.continuous()))
-        for named in found
+        for named in quantities
         if named.parameter and not named.parameter.prior.is_fixed
     ]
