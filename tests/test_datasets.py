@@ -38,3 +38,8 @@ def test_weeds_are_poisson_around_their_mean():
     mean = np.exp(0.5 + 0.03 * farm["moisture"] + farm["patch_true"])
     residuals = (farm["weeds"] - mean) / np.sqrt(mean)
     assert [residuals.mean(), residuals.std()] == pytest.approx([0, 1], abs=0.05)
+
+
+def test_soil_that_would_fill_the_memory_is_refused():
+    with pytest.raises(ff.InputError, match="from 1 to 5,000"):
+        ff.datasets.simulate_soil(100_000)

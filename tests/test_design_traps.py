@@ -106,6 +106,8 @@ def test_crs_cannot_restate_a_files_own(tmp_path):
     ff.write(soil, path := tmp_path / "soil.gpkg", crs=32631)
     with pytest.raises(ff.InputError, match=r"zone 31N, but crs= says .* 33N"):
         ff.fit("carbon ~ x + y", path, crs=32633)
+    with pytest.raises(ff.InputError, match=r"zone 31N, but crs= says WGS 84\."):
+        ff.Mesh.build(ff.read(path)[["x", "y"]], crs=4326)
     assert len(ff.fit("carbon ~ x + y", path, crs=32631, seed=1).data) == 40
 
 

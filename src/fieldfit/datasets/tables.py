@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from fieldfit.arguments import check_count
 from fieldfit.arrays import Array
 
 
@@ -41,8 +42,9 @@ def simulate_soil(rows: int = 200, seed: int = 0) -> pd.DataFrame:
     """Simulated soil samples from a field of 800 by 500 m, with positions in metres and degrees.
 
     log(carbon) = 0.2 + 0.02 clay + a Matérn field + noise. The field has ν = 1, a range of 250 m
-    and an sd of 0.3, and the noise has an sd of 0.1.
+    and an sd of 0.3, and the noise has an sd of 0.1. It is exact, and so for up to 5,000 rows.
     """
+    check_count("rows", rows, 1, 5_000)
     rng = np.random.default_rng(seed)
     east, north = rng.random((2, rows)) * [[800], [500]]
     scaled = np.hypot(east - east[:, None], north - north[:, None]) * np.sqrt(8) / 250 + 1e-12

@@ -12,7 +12,7 @@ from fieldfit.geo.arguments import finite_points
 from fieldfit.geo.mesh import Mesh
 from fieldfit.geo.mesh_checks import MAX_NODES
 from fieldfit.geo.meshing import MeshPlan, is_transect
-from fieldfit.geo.projection import Projection, crs_of, projection_for
+from fieldfit.geo.projection import Projection, crs_of, projection_for, refuse_restating
 from fieldfit.geo.regions import planar_boundary
 from fieldfit.geo.triangles import sides, signed_areas
 from fieldfit.io.frames import frame_crs
@@ -26,6 +26,7 @@ def built_mesh(
     coords: Any, max_edge: Any, offset: Any, cutoff: Any, boundary: Any, crs: object
 ) -> Mesh:
     given, names, own_crs = _coordinates(coords)
+    refuse_restating(crs_of(names, own_crs), crs)
     crs = own_crs if crs is None else crs
     projection = projection_for(given, names, crs)
     points = projection.to_plane(given) if projection else given

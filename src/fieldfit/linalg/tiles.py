@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding
+from numba.core import codegen
 
 from fieldfit.compiled import inlined
 from fieldfit.linalg.pointers import LANES, Pointer, at, load, load_twice, store
 
 TILE = 4  # columns
 # With AVX-512, it takes twice the rows to keep both multipliers busy. Others lack the registers.
-_TALL = bool(binding.get_host_cpu_features().get("avx512f"))
+_TALL = "+avx512f" in codegen.get_host_cpu_features()
 
 Block = tuple[Pointer, int]  # a matrix stored by columns, and their stride
 Factors = tuple[Pointer, int, int]  # a matrix, and the strides of its rows and its columns
