@@ -3,7 +3,8 @@
 Parameters are drawn from their priors, and data from those. If the posterior is right, each true
 value's rank among its draws is uniform. That is tested for the named quantities, the predictor at
 two places, and the log-likelihood, which sees faults that the others miss (Modrák et al. 2025).
-Empirical Bayes is known to be wrong, and is there to show that the test can fail.
+Empirical Bayes is known to be wrong, and is there to show that the test can fail. Its fault is
+slight, so it gets three times as many data sets.
 
 python studies/calibration.py FOLDER [DATA_SETS [PART_OF_A_KIND'S_NAME ...]]
 """
@@ -87,12 +88,14 @@ def draw(cells, path):
 
 
 def main(folder, count=400, *parts):
-    pairs = [(kind, engine) for kind, model in KINDS.items() for engine in model.engines] + [WRONG]
+    pairs = [(kind, engine) for kind, model in KINDS.items() for engine in model.engines]
     pairs = [pair for pair in pairs if not parts or any(part in " ".join(pair) for part in parts)]
+    counts = dict.fromkeys(pairs, int(count)) | {WRONG: 3 * int(count)}
     jobs = [
         {"kind": kind, "engine": engine, "replicate": replicate}
-        for replicate in range(int(count))
-        for kind, engine in pairs
+        for replicate in range(counts[WRONG])
+        for kind, engine in counts
+        if replicate < counts[kind, engine]
     ]
     found = outcomes(ranks, jobs, folder).groupby(["kind", "engine"], sort=False)
     # Fits that fail their check count too: a user may well go on with one.
