@@ -44,7 +44,7 @@ def _pointer_at(_: Any, source: Any, offset: Any) -> Any:
     return types.CPointer(source.dtype)(source, types.intp), generate
 
 
-def _lanes_at(builder: Any, pointer: Any, offset: Any, vector: Any) -> Any:
+def _lanes_at(builder: Any, vector: Any, pointer: Any, offset: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [offset], inbounds=True), vector.as_pointer())
 
 
@@ -53,7 +53,7 @@ def _loader(count: int) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
-        return builder.load(_lanes_at(builder, *arguments, vector), align=8)
+        return builder.load(_lanes_at(builder, vector, *arguments), align=8)
 
     return _intrinsic(lambda _, pointer, offset: (_LanesType(count)(pointer, types.intp), generate))
 
@@ -62,7 +62,7 @@ def _store(_: Any, pointer: Any, offset: Any, lanes: Any) -> Any:
     """Overwrite the lanes that start at `pointer[offset]`."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _lanes_at(builder, *arguments[:2], arguments[2].type), align=8)
+        builder.store(arguments[2], _lanes_at(builder, arguments[2].type, *arguments[:2]), align=8)
 
     return types.none(pointer, types.intp, lanes), generate
 
