@@ -69,8 +69,12 @@ def rows_of(family: Family, observed: Observed, repeats: int = 1) -> tuple[Rows,
 
 def evaluated(family: Family, observed: Observed, eta: Array, order: int = DENSITY) -> Rows:
     """At eta as (predictor, draw, row). The results are laid out as (row, draw)."""
-    rows, evaluate = rows_of(family, observed, eta.shape[1])
-    rows.eta[:] = eta.swapaxes(1, 2).reshape(rows.eta.shape)
+    return evaluated_in(*rows_of(family, observed, eta.shape[1]), eta, order)
+
+
+def evaluated_in(rows: Rows, evaluate: Evaluate, eta: Array, order: int = DENSITY) -> Rows:
+    """The same in what `rows_of` gave, which can so serve many times."""
+    rows.eta.reshape(len(eta), -1, eta.shape[1])[:] = eta.swapaxes(1, 2)
     evaluate(rows, order)
     return rows
 

@@ -6,15 +6,17 @@ their readings alone say; conditioning on them would let each response explain i
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse, special
 
-from fieldfit.arrays import Array
+from fieldfit.arrays import Array, Vector
+from fieldfit.compiled import kernel
+from fieldfit.compiled.special import exp
 from fieldfit.errors import InputError
-from fieldfit.families.tails import evaluated
+from fieldfit.families.tails import evaluated_in, rows_of
 from fieldfit.model.readings import units_of
 from fieldfit.posterior import serial
 from fieldfit.posterior.effects import Draws
@@ -75,7 +77,7 @@ class Items:
         at_mean = Draws.at(self.result, self.result.mean_values[None])
         for batch in self.batches(draws):
             eta = batch.predictors().mean(axis=1, keepdims=True)
-            by_row = _log_density(replace(batch, draws=at_mean), eta, False)
+            by_row = _log_density(replace(batch, draws=at_mean), False)(eta)
             numbers, members = _members(self.of_row[batch.rows])
             yield numbers, (members @ (by_row + _jacobian(batch))).T
 
@@ -121,32 +123,48 @@ def _jacobian(batch: Batch) -> Array:
     return response.log_jacobian(family, response.observed(batch.table))[:, None]
 
 
-def _log_density(batch: Batch, eta: Array, on_later_rows: bool) -> Array:
-    """(row, draw), on the model's scale."""
-    structure, eta = batch.draws.result.structure, serial.conditioned(batch, eta, on_later_rows)
-    eta = np.broadcast_to(eta, (len(eta), len(batch.draws.values), len(batch.rows)))
-    rows = evaluated(structure.family, structure.response.observed(batch.table), eta)
-    return np.asarray(rows.log_density.reshape(len(batch.rows), -1))
+def _log_density(batch: Batch, on_later_rows: bool) -> Callable[[Array], Array]:
+    """From the predictors to (row, draw), on the model's scale. Each call overwrites the last."""
+    structure, count = batch.draws.result.structure, len(batch.draws.values)
+    rows = rows_of(structure.family, structure.response.observed(batch.table), count)
+
+    def at(eta: Array) -> Array:
+        eta = serial.conditioned(batch, eta, on_later_rows)
+        eta = np.broadcast_to(eta, (len(eta), count, len(batch.rows)))
+        return np.asarray(evaluated_in(*rows, eta).log_density.reshape(-1, count))
+
+    return at
 
 
 def _integrated(
     batch: Batch, members: sparse.csr_array, spacing: float, on_later_rows: bool
 ) -> Array:
     """(unit, draw)."""
+    log_density = _log_density(batch, on_later_rows)
 
     def by_unit(true_values: dict[str, Array]) -> Array:
-        eta = batch.predictors_at(true_values)
-        return np.asarray(members @ _log_density(batch, eta, on_later_rows))
+        return np.asarray(members @ log_density(batch.predictors_at(true_values)))
 
     if not batch.conditionals:
         return by_unit({})
     (conditional,) = batch.conditionals
-    highest, total = np.array(-1e300), 0.0
+    shape = members.shape[0], len(batch.draws.values)
+    highest, total = np.full(shape, -1e300), np.zeros(shape)
     for node, log_weight in zip(*_nodes(spacing, len(conditional.latents)), strict=True):
-        term = by_unit(conditional.at(node)) + log_weight
-        before, highest = highest, np.maximum(highest, term)
-        total = total * np.exp(before - highest) + np.exp(term - highest)
+        _accumulate(
+            by_unit(conditional.at(node)).ravel(), log_weight, highest.ravel(), total.ravel()
+        )
     return np.asarray(highest + np.log(total))
+
+
+@kernel
+def _accumulate(terms: Vector, log_weight: float, highest: Vector, total: Vector) -> None:
+    """Add exp(term + log_weight) to a sum that is kept as total × exp(highest)."""
+    for i in range(len(terms)):
+        gap = terms[i] + log_weight - highest[i]
+        share = exp(-abs(gap))
+        total[i] = total[i] * share + 1 if gap > 0 else total[i] + share
+        highest[i] = terms[i] + log_weight if gap > 0 else highest[i]
 
 
 def _nodes(spacing: float, dimensions: int) -> tuple[Array, Array]:
