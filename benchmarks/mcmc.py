@@ -77,15 +77,15 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore", ff.FitWarning)
-    speed = machine_speed()
     peers = {} if options.no_peers else installed_peers(options)
-    print(f"This machine runs at {speed:.2f} of the yardstick. Ours is the median of 3 seeds.\n")
-    columns = ["case", "fieldfit", "target", *(f"{name} | ratio" for name in ["BayesX", *peers])]
-    print(f"| {' | '.join(columns)} |\n{'|---' * (5 + 2 * len(peers))}|")
+    print("Ours is the median of 3 seeds. The machine's speed is by the yardstick.\n")
+    ratios = (f"{name} | ratio" for name in ["BayesX", *peers])
+    columns = ["case", "speed", "fieldfit", "target", *ratios]
+    print(f"| {' | '.join(columns)} |\n{'|---' * (6 + 2 * len(peers))}|")
     for case in (case for case in CASES if options.only in case.name):
-        rate = np.median([ours(case, seed) for seed in SEEDS])
+        speed, rate = np.median([(machine_speed(), ours(case, seed)) for seed in SEEDS], axis=0)
         rates = [peer(command, case) if fits(case) else None for command, fits in peers.values()]
-        cells = [case.name, figure(rate), figure(speed * case.target)]
+        cells = [case.name, f"{speed:.2f}", figure(rate), figure(speed * case.target)]
         for theirs in (speed * case.bayesx, *rates):
             cells += [figure(theirs), figure(rate / theirs)] if theirs else ["", ""]
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -9,7 +9,10 @@ from cases import REFERENCE
 
 
 def machine_speed():
-    """Relative to the machine on which the recorded figures were taken."""
+    """Relative to the machine on which the recorded figures were taken.
+
+    A shared machine's speed can halve within minutes, so measure it beside each case.
+    """
     if not REFERENCE.is_dir():
         sys.exit("The benchmark's data are in ../shared/reference, which is absent.")
     yardstick = runpy.run_path(str(REFERENCE / "yardstick.py"))

@@ -30,7 +30,7 @@ PATIENCE = 400  # seconds that a peer may take
 
 
 def ours(case):
-    """The median time after a first run, and the peak memory in MB."""
+    """The machine's speed and the time, as medians after a first run, and the peak memory in MB."""
     model, data = case.model(), case.data()
 
     def work(seed):
@@ -39,8 +39,9 @@ def ours(case):
         if not case.simulated:
             fit.criteria()
 
-    times = [timed(work, seed)[1] for seed in range(4)]
-    return np.median(times[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    work(0)
+    runs = [(machine_speed(), timed(work, seed)[1]) for seed in (1, 2, 3)]
+    return *np.median(runs, axis=0), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def million_cells(case):
@@ -90,19 +91,23 @@ def main():
     parser.add_argument("--rscript", default="Rscript", help="an Rscript with TMB and a compiler")
     parser.add_argument("--gpboost", default=sys.executable, help="a Python with gpboost")
     parser.add_argument("--no-peers", action="store_true")
-    options, speed, peers = parser.parse_args(), machine_speed(), {}
+    options, peers = parser.parse_args(), {}
     if not options.no_peers and works(options.rscript, "-e", "library(TMB)"):
         peers["TMB"] = [options.rscript, HERE / "peer_tmb.R"]
     if not options.no_peers and works(options.gpboost, "-c", "import gpboost"):
         peers["GPBoost"] = [options.gpboost, HERE / "peer_gpboost.py"]
-    print(f"This machine runs at {speed:.2f} of the yardstick.\n")
-    columns = ["case", "fieldfit", "MB", "target", *(f"{n} | ratio" for n in ["R-INLA", *peers])]
-    print(f"| {' | '.join(columns)} |\n{'|---' * (6 + 2 * len(peers))}|")
+    ratios = (f"{name} | ratio" for name in ["R-INLA", *peers])
+    columns = ["case", "speed", "fieldfit", "MB", "target", *ratios]
+    print(f"| {' | '.join(columns)} |\n{'|---' * (7 + 2 * len(peers))}|")
     cases = [case for case in CASES if options.only in case.name]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for case in cases:
-            seconds, memory = pool.apply(ours, [case])
-            cells = [case.name, figure(seconds), figure(memory), figure(case.target / speed)]
+            speed, seconds, memory = pool.apply(ours, [case])
+            cells = [
+                case.name,
+                f"{speed:.2f}",
+                *map(figure, (seconds, memory, case.target / speed)),
+            ]
             for theirs in (case.inla / speed, *(peer(each, case) for each in peers.values())):
                 finished = theirs != np.inf
                 cells += [figure(theirs), figure(theirs / seconds)] if finished else ["stopped", ""]

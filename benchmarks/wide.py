@@ -176,8 +176,8 @@ def main():
     results = json.loads(path.read_text()) if path.exists() else {"seed": options.seed}
     tasks = {
         key: (size, suite, entry, side)
-        for size in options.sizes
         for suite, entry, side in selected(options)
+        for size in options.sizes  # side by side, as the machine's speed drifts
         if size in rows_of(suite)
         if (key := key_of(size, suite, entry, side)) not in results
         or (options.again and any(text in key for text in options.only))
