@@ -11,12 +11,14 @@ from cases import REFERENCE
 def machine_speed():
     """Relative to the machine on which the recorded figures were taken.
 
-    A shared machine's speed can halve within minutes, so measure it beside each case.
+    A shared machine's speed can halve within minutes, so measure it beside each case. The
+    yardstick gets a new process: its time depends on what the allocator has done before.
     """
     if not REFERENCE.is_dir():
         sys.exit("The benchmark's data are in ../shared/reference, which is absent.")
-    yardstick = runpy.run_path(str(REFERENCE / "yardstick.py"))
-    return yardstick["RECORDED_SECONDS"] / yardstick["seconds"]()
+    script = str(REFERENCE / "yardstick.py")
+    seconds = float(subprocess.check_output([sys.executable, script]))
+    return runpy.run_path(script)["RECORDED_SECONDS"] / seconds
 
 
 def works(*command):
