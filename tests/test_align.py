@@ -35,7 +35,7 @@ def truth(frame):
 @pytest.fixture
 def soil():
     frame, rng = scattered(4000, 1)
-    errors = rng.multivariate_normal([0, 0, 0], 4 + 4 * np.eye(3), len(frame))
+    errors = rng.multivariate_normal([0, 0, 0], 4 + 4 * np.eye(3), len(frame), method="cholesky")
     frame[["a", "b", "c"]] = truth(frame).to_numpy()[:, None] + errors
     return frame
 
@@ -201,6 +201,12 @@ def test_singular_covariances_become_honest_ones(soil, neighbours):
         assert variances.mean() == pytest.approx(8 / neighbours, rel=0.5)  # 3 standard errors
 
 
+def test_a_fit_refuses_a_channel_that_is_the_mean_of_others(soil, crop):
+    logged = soil.assign(c=(soil["a"] + soil["b"]) / 2).round(1)
+    with pytest.raises(ff.InputError, match="combination of others"):
+        ff.fit(["ndvi ~ date + soil", LATENT], ff.align([crop, logged], cell=10, by="date"))
+
+
 @pytest.mark.parametrize("smoothing", [0, 0.7])
 def test_variances_match_the_real_errors(smoothing):
     rng = np.random.default_rng(4)
@@ -336,6 +342,7 @@ def test_refusals(soil, crop, surveys, options, message):
         ff.align(surveys(soil, crop), **{"cell": 10, **options})
 
 
+@pytest.mark.filterwarnings("ignore:Extrapolating")  # the new cells cover more ground
 def test_a_fit_takes_partly_covered_cells_from_a_file(soil, crop, tmp_path):
     cells = ff.align([crop[crop["x"] > 25], soil[soil["y"] > 25]], cell=7, by="date")
     assert cells["a"].hasnans and cells["ndvi"].hasnans

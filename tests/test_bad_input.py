@@ -86,6 +86,8 @@ def test_code_in_a_formula_never_runs(trial, tmp_path, template):
         ("x ~ measured(w1, w2, cov=unknown)", "context="),
         ("x ~ measured(w1, w2, cov=[1, 2])", "2×2 matrix"),
         ("x ~ measured(w1, w2, cov=per_row, var=1)", "either cov="),
+        ("x ~ measured(w1, w2, I((w1 + w2) / 2))", "combination of others"),
+        ("x ~ measured(w1, w2, I(w2 + 1), var=0.5)", r"look at w2, I\(w2 \+ 1\)\."),
         ("x ~ measured(w1, I(-w2))", "opposite directions"),
         ("x ~ measured(w1, I(3 * w2), var=[0.5, 4.5])", "not on one scale"),
         ("x ~ measured(w1, w2, unit='cell')", "without quotes"),

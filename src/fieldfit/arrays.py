@@ -53,3 +53,9 @@ def distinct(keys: Array) -> tuple[Array, Array]:
     first = np.empty(len(values), np.intp)
     first[numbers[::-1]] = np.arange(len(keys))[::-1]
     return numbers, first
+
+
+def unexplained(correlation: Array) -> Array:
+    """The share of each variable's variance that the others leave: about 1e-12 at the least."""
+    inverse = np.linalg.inv(correlation + 1e-12 * np.eye(correlation.shape[-1]))
+    return np.asarray(1 / np.abs(np.diagonal(inverse, axis1=-2, axis2=-1)))

@@ -6,6 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fieldfit as ff
+from fieldfit.model.reading_checks import refuse_computed_readings
+from fieldfit.model.readings import Observed
 from tests.support import assert_recovers, quick
 
 
@@ -16,6 +18,18 @@ def sample(rows, covariance, seed=0):
     errors = (np.linalg.cholesky(covariance) @ rng.normal(size=(rows, count, 1)))[..., 0]
     frame = pd.DataFrame(x[:, None] + errors, columns=[f"w{m + 1}" for m in range(count)])
     return frame.assign(truth=x, e=rng.normal(size=rows), y=lambda d: x + d.e)
+
+
+@pytest.mark.parametrize("sds", [[1, 1, 1], [1e-4, 1e-4, 1e-4], [1e-4, 1, 3], [0.1] * 12])
+@pytest.mark.parametrize("cor", [0, 0.99])
+def test_real_readings_do_not_pass_for_computed_ones(sds, cor):
+    covariance = np.outer(sds, sds) * (cor + (1 - cor) * np.eye(len(sds)))
+    for seed in range(50):
+        readings = sample(len(sds) + 11, covariance, seed).filter(like="w")
+        refuse_computed_readings(list(readings), Observed(None, readings.to_numpy(), None))
+        readings["mean"] = readings.mean(axis=1)
+        with pytest.raises(ff.InputError, match="combination"):
+            refuse_computed_readings(list(readings), Observed(None, readings.to_numpy(), None))
 
 
 def test_all_spellings_of_a_known_covariance_agree():

@@ -13,13 +13,16 @@ from scipy import sparse
 from fieldfit.alignment.correlation import Likeness, likeness
 from fieldfit.alignment.neighbourhoods import FEWEST, Search
 from fieldfit.alignment.surface import roughness, slopes_of, tilt
-from fieldfit.arrays import Array
+from fieldfit.arrays import Array, unexplained
 
 ENOUGH = 20  # degrees of freedom; with fewer, the weights of the channels would be mostly noise
 MOST_SHRUNK = 3.0  # the weight of the survey's covariance, against a cell's own
 FLAT = 1e-12  # an sd below this share of the values is only rounding
 NOMINAL = 1e-6  # the sd, as a share of its size, of a channel that never varies
-DETERMINED, LOOSENED = 1e-6, 0.99  # see _loosened
+# The share of a channel's variance that others leave, when they determine it. It is larger where
+# each channel has lost a slope of its own.
+DETERMINED, DETERMINED_BUT_FOR_SLOPES = 1e-6, 0.01
+LOOSENED = 0.99
 
 
 class Scatter(NamedTuple):
@@ -121,7 +124,7 @@ def covariances(channels: list[Channel], of_mean: bool) -> Array:
         offsets = np.column_stack([channel.offsets for channel in channels])
         found *= _roots(np.column_stack([channel.scales() for channel in channels]))
         found += offsets[:, :, None] * offsets[:, None, :]
-    return _loosened(found)
+    return _loosened(found, DETERMINED_BUT_FOR_SLOPES if of_mean else DETERMINED)
 
 
 def _sums(scatters: list[Scatter]) -> Array:
@@ -145,12 +148,11 @@ def _pooled(channels: list[Channel]) -> Array:
     return np.asarray(pooled + np.diag((freedom == 0) * (NOMINAL * sizes) ** 2))
 
 
-def _loosened(covariance: Array) -> Array:
+def _loosened(covariance: Array, least_left: float) -> Array:
     """Where some channels determine another, weaken their correlations and keep the variances."""
     identity = np.eye(covariance.shape[1])
     if len(identity) == 1:
         return covariance
     correlation = covariance / _roots(np.diagonal(covariance, axis1=1, axis2=2))
-    inverse = np.linalg.inv(correlation + DETERMINED**2 * identity)
-    determined = np.abs(np.diagonal(inverse, axis1=1, axis2=2)) > 1 / DETERMINED
+    determined = unexplained(correlation) < least_left
     return np.asarray(covariance * np.maximum(_roots(np.where(determined, LOOSENED, 1)), identity))

@@ -226,6 +226,7 @@ def with_parameters(measured: Measured, observed: Observed, priors: PriorChoice)
 
 
 def _problems(measured: Measured, labels: list[str], observed: Observed) -> tuple[Problem, ...]:
+    checks.refuse_computed_readings(labels, observed)
     if not measured.gain:
         checks.refuse_unequal_scales(labels, observed, separate=len(measured.error_sds) > 1)
     if not measured.error_sds:

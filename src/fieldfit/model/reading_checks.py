@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fieldfit.arrays import Array
-from fieldfit.errors import InputError
+from fieldfit.arrays import Array, unexplained
+from fieldfit.errors import InputError, listing
 from fieldfit.model.readings import Observed
 from fieldfit.problem import Problem
 
 CLEARLY = 3.0  # standard errors
 FEWEST_UNITS = 10
 TOLERATED_RATIO = 2.0  # between a known variance and the one that the readings show
+COMPUTED, COPIED = 1e-3, 1e-11  # see refuse_computed_readings
 
 
 def products(first: Array, second: Array) -> Array:
@@ -26,6 +27,27 @@ def products(first: Array, second: Array) -> Array:
 def _clearly_negative(terms: Array) -> bool:
     enough = len(terms) >= FEWEST_UNITS
     return enough and bool(terms.mean() < -CLEARLY * terms.std() / math.sqrt(len(terms)))
+
+
+def refuse_computed_readings(labels: list[str], observed: Observed) -> None:
+    """A copy or a mean of other readings would pass for more evidence of the true value.
+
+    However precise real readings are, all the others explain one little better than the best of
+    them does. One that is computed leaves only its rounding.
+    """
+    complete = observed.values[~np.isnan(observed.values).any(axis=1)]
+    count = len(labels)
+    if count < 3 or len(complete) < count + FEWEST_UNITS or not np.ptp(complete, axis=0).all():
+        return
+    correlation = np.corrcoef(complete.T)
+    left_by_one = 1 - np.max(correlation**2 - np.eye(count), axis=1)
+    tied = unexplained(correlation) < np.maximum(COMPUTED * left_by_one, COPIED)
+    if tied.any():
+        raise InputError(
+            "A reading is a copy or a combination of others, such as their mean: look at "
+            f"{listing(itertools.compress(labels, tied))}. It has no error of its own, so leave it "
+            "out of measured()."
+        )
 
 
 def refuse_unequal_scales(labels: list[str], observed: Observed, separate: bool) -> None:
