@@ -1,4 +1,6 @@
+import importlib
 import os
+import warnings
 from pathlib import Path
 
 import matplotlib as mpl
@@ -7,6 +9,13 @@ import pandas as pd
 import pytest
 
 mpl.use("agg")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """The day's first import of ArviZ 0.x writes a file, and workers that race to do so crash."""
+    with warnings.catch_warnings(action="ignore"):
+        importlib.import_module("arviz")
 
 
 @pytest.fixture(scope="session")
