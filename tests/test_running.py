@@ -59,7 +59,7 @@ def test_a_far_mode_that_holds_the_mass_is_found():
 
 def test_progress_goes_to_standard_error_on_request(sensed, capsys):
     for progress in (True, False, None):
-        ff.fit(LINES, sensed, engine=ff.MCMC(draws=1000, thin=8), seed=1, progress=progress)
+        ff.fit(LINES, sensed, engine=ff.MCMC(draws=1000, thin=2), seed=1, progress=progress)
         out, error = capsys.readouterr()
         assert (out, "Sampling" in error) == ("", bool(progress))
 

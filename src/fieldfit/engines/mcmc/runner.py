@@ -43,6 +43,7 @@ class Runner:
                 clock.stop = True
                 task.cancel()
             raise
+        self.report(stage, total, total)
         # Another process returns a copy of the chain.
         self.chains = [chain for chain, _ in results]
         return Stretch(*map(np.stack, zip(*(stretch for _, stretch in results), strict=True)))
